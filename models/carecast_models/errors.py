@@ -1,0 +1,8 @@
+"""Errors whose messages are meant for users."""
+
+
+class StudyError(ValueError):
+    """A study, table or model that cannot be analysed.
+
+    The message says what to do, and holds no patient's text or identifier.
+    """

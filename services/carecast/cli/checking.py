@@ -1,0 +1,5 @@
+"""Commands: check."""
+
+import typer
+
+app = typer.Typer()

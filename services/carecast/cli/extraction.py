@@ -1,0 +1,5 @@
+"""Commands: extract and check-extraction."""
+
+import typer
+
+app = typer.Typer()

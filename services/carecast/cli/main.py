@@ -1,0 +1,28 @@
+"""The `carecast` command. Command modules import their work lazily, so that help is quick."""
+
+import sys
+
+import typer
+
+from carecast.cli import checking, extraction, recalibration, study_files, synth, tables
+
+app = typer.Typer(
+    help="Predict high-cost mental-health care from structured records and clinical notes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (synth, checking, extraction, tables, recalibration):
+    app.add_typer(commands.app)
+app.add_typer(study_files.app, name="study", help="List, show, write and run studies.")
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        from carecast_workers.failures import describe, trace
+
+        print(f"error: {describe(error)}{trace(error)}", file=sys.stderr)
+        sys.exit(1)

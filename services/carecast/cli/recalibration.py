@@ -1,0 +1,5 @@
+"""Commands: recalibrate."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: study list, show and new."""
+
+import typer
+
+app = typer.Typer()

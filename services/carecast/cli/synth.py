@@ -1,0 +1,5 @@
+"""Commands: synth."""
+
+import typer
+
+app = typer.Typer()

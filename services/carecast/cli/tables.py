@@ -1,0 +1,5 @@
+"""Commands: compare and predict."""
+
+import typer
+
+app = typer.Typer()
