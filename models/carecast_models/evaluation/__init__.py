@@ -1,0 +1,1 @@
+"""Measures of a risk model, computed from outcomes and risks alone."""
