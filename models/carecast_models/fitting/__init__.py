@@ -1,0 +1,1 @@
+"""From predictors and outcomes to a fitted risk model."""
