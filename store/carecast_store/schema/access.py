@@ -1,0 +1,1 @@
+"""Tables of users, their credentials and the audit trail."""

@@ -1,0 +1,1 @@
+"""Tables of summaries that are worked out in the background."""

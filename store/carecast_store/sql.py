@@ -1,0 +1,105 @@
+"""The few statements that SQLite and PostgreSQL spell differently, and bulk reads and writes."""
+
+import io
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+import pyarrow as pa
+import pyarrow.csv
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from carecast_store.database import Connection, is_postgresql
+from carecast_store.schema.base import Instant
+
+Row = dict[str, Any]
+_FETCH_ROWS = 50_000
+
+
+def among(
+    connection: Connection, column: sa.ColumnElement[Any], values: Iterable[Any]
+) -> sa.ColumnElement[bool]:
+    """`column IN values`, with any number of values in one parameter."""
+    listed = sa.literal(orjson.dumps(list(values)).decode(), sa.Text)
+    if not is_postgresql(connection):
+        return column.in_(sa.select(sa.func.json_each(listed).table_valued("value").c.value))
+    element = sa.func.json_array_elements_text(sa.cast(listed, sa.JSON))
+    typed = sa.cast(element, sa.BigInteger) if isinstance(column.type, sa.Integer) else element
+    return column == sa.any_(sa.func.array(sa.select(typed).scalar_subquery()))
+
+
+def upsert(connection: Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that has the `on_conflict_*` methods."""
+    return postgresql.insert(table) if is_postgresql(connection) else sqlite.insert(table)
+
+
+def clock(connection: Connection) -> sa.ColumnElement[float]:
+    """Seconds on the database's clock, the only one that all machines share."""
+    if is_postgresql(connection):
+        return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
+    return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
+
+
+def fetch_rows(connection: Connection, query: sa.Executable) -> list[Row]:
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def fetch_row(connection: Connection, query: sa.Executable) -> Row | None:
+    return next(iter(fetch_rows(connection, query)), None)
+
+
+def arrow_schema(columns: Iterable[sa.ColumnElement[Any]]) -> pa.Schema:
+    types = {
+        Instant: pa.timestamp("us", "UTC"),
+        sa.Boolean: pa.bool_(),
+        sa.Integer: pa.int64(),
+        sa.Float: pa.float64(),
+        sa.String: pa.string(),
+    }
+    return pa.schema(
+        (column.name, next(arrow for sql, arrow in types.items() if isinstance(column.type, sql)))
+        for column in columns
+    )
+
+
+def fetch_table(connection: Connection, query: sa.Select[Any]) -> pa.Table:
+    """A query's rows as columns, holding few Python objects at a time."""
+    schema = arrow_schema(query.selected_columns)
+    batches = []
+    with connection.execute(query) as result:
+        # Straight from the driver: Arrow converts a column far faster than SQLAlchemy its values.
+        while rows := result.cursor.fetchmany(_FETCH_ROWS):
+            columns = zip(zip(*rows, strict=True), schema.types, strict=True)
+            arrays = [_array(values, arrow) for values, arrow in columns]
+            batches.append(pa.record_batch(arrays, schema=schema))
+    return pa.Table.from_batches(batches, schema)
+
+
+def _array(values: tuple[Any, ...], arrow: pa.DataType) -> pa.Array:
+    # SQLite gives flags as 0 and 1.
+    return pa.array(values).cast(arrow) if arrow == pa.bool_() else pa.array(values, arrow)
+
+
+def insert_table(connection: Connection, table: sa.Table, rows: pa.Table) -> None:
+    """Insert many rows by the database's quickest way."""
+    if not rows.num_rows:
+        return
+    stored = [
+        column.cast(pa.int64()) if pa.types.is_timestamp(column.type) else column
+        for column in rows.columns
+    ]
+    names = ", ".join(f'"{name}"' for name in rows.column_names)
+    cursor: Any = connection.connection.cursor()
+    if is_postgresql(connection):
+        data = io.BytesIO()
+        options = pyarrow.csv.WriteOptions(include_header=False)
+        pyarrow.csv.write_csv(pa.table(stored, names=rows.column_names), data, options)
+        with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN (FORMAT csv)") as copy:
+            copy.write(data.getbuffer())
+    else:
+        cursor.executemany(
+            f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * len(stored))})",
+            zip(*(column.to_pylist() for column in stored), strict=True),
+        )
+    cursor.close()
