@@ -101,6 +101,7 @@ def upgrade() -> None:
         sa.Column("share", sa.Double(), nullable=True),
         sa.Column("target_ppv", sa.Double(), nullable=True),
         sa.Column("cutoff", sa.Double(), nullable=False),
+        sa.Column("structured_cutoff", sa.Double(), nullable=False),
         sa.Column("base_rate", sa.Double(), nullable=True),
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("outcome_label", sa.Text(), nullable=False),
