@@ -15,7 +15,7 @@ _SITES = np.array(["Riverside General", "Hilltop General", "Parkway Infirmary"],
 def physical_need(people: Population, burden: np.ndarray, day: float) -> np.ndarray:
     """Log relative rate of physical illness, for every patient, given that week's burden."""
     decades_past_55 = (people.age(np.arange(len(people)), day) - 55).clip(0) / 10
-    return 0.2 * decades_past_55 + 0.5 * burden + 0.35 * people.frailty
+    return 0.2 * decades_past_55 + 0.6 * burden + 0.3 * people.frailty
 
 
 def simulate_general_hospital(
@@ -36,13 +36,13 @@ def simulate_general_hospital(
             spell = _draw_spells(rng, who, start, planned, need[who])
             spell["end"] = np.minimum(spell["end"], people.moves_away[who])
             home_since[who] = spell["end"]
-            danger = 0.55 * need[who] + 0.6 * spell["acuity"] + 0.5 * ~spell["full_code"]
-            dies_in_hospital = happens(rng, expit(danger - 5.6))
-            dies = dies_in_hospital | happens(rng, expit(1.2 * danger - 5.8))
-            later = spell["end"] + 1 + rng.exponential(14, len(who))
+            danger = 0.55 * need[who] + 0.8 * spell["acuity"] + 0.5 * ~spell["full_code"]
+            dies_in_hospital = happens(rng, expit(0.7 * danger - 5.4))
+            dies = dies_in_hospital | happens(rng, expit(0.9 * danger - 5.6))
+            later = spell["end"] + 1 + rng.exponential(10, len(who))
             died[who[dies]] = np.where(dies_in_hospital, spell["end"], later)[dies]
             spells.append({**spell, "died": dies_in_hospital})
-            returns = ~dies & happens(rng, 0.6 * expit(1.3 * danger - 2.6))
+            returns = ~dies & happens(rng, 0.65 * expit(1.3 * danger - 3.2))
             who, start, planned = who[returns], later[returns], False
             start = np.floor(start) + any_hour(rng, np.zeros(len(who))) % 1
 
@@ -50,12 +50,10 @@ def simulate_general_hospital(
         monday = 7.0 * week
         need = physical_need(people, burden[week], monday)
         at_home = (people.arrives < monday) & (home_since < monday - 1) & np.isinf(died)
-        # People are in the trust's records because they lived to be referred to it.
-        at_home &= (people.first_week <= week) | (people.condition == "none") | (need < 1)
-        rate = np.exp(need + 0.12 * timeline.winter(monday) + 0.0002 * week)
+        rate = np.exp(1.15 * need + 0.12 * timeline.winter(monday) + 0.0002 * week)
         event = rng.random(count)
-        urgent, planned = 0.0009 * rate, 0.00035 * np.sqrt(rate)
-        dying = 0.00004 * np.exp(0.5 * need + 0.06 * (people.age(everyone, monday) - 60))
+        urgent, planned = 0.0007 * rate, 0.00035 * np.sqrt(rate)
+        dying = 0.00006 * np.exp(0.5 * need + 0.06 * (people.age(everyone, monday) - 60))
 
         who = np.flatnonzero(at_home & (event < urgent))
         admit(who, any_hour(rng, np.full(len(who), week)) + 6 * HOUR, False, need)

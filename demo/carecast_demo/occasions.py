@@ -68,7 +68,7 @@ def _latest(
 def _at_contacts(rng: Generator, contacts: pd.DataFrame) -> pd.DataFrame:
     """Only some contacts have a note here, which keeps the trust small; most early ones do."""
     kind = contacts["purpose"].fillna(contacts["kind"])
-    shares = {"assessment": 1, "review": 0.16, "crisis": 0.3, "emergency": 0.3, "gp": 0.12}
+    shares = {"assessment": 1, "review": 0.3, "crisis": 0.4, "emergency": 0.6, "gp": 0.35}
     share = kind.map(shares).fillna(0).mask(contacts["days_under_care"] < 90, 0.85)
     share = share.mask(kind == "assessment", 1)
     missed = ~contacts["attended"]

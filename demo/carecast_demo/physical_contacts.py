@@ -50,13 +50,13 @@ def _walk_ins(
     """Emergency visits that end at home. Frequent visitors come in distress, and often leave."""
     week, patient = np.nonzero(happens(rng, weekly_chance))
     habit = reliance[patient]
-    distress = happens(rng, expit(0.8 * habit - 2)) & (people.age(patient, 7.0 * week) > 14)
+    distress = happens(rng, expit(1.2 * habit - 2.8)) & (people.age(patient, 7.0 * week) > 14)
     arrival = {
         False: {"walk_in": 82, "ambulance": 18},
         True: {"walk_in": 40, "ambulance": 48, "police": 12},
     }
     outcome = choose(rng, {"discharged": 80, "referred": 20}, len(week))
-    left = happens(rng, expit(0.6 * habit - 3.2))
+    left = happens(rng, expit(0.9 * habit - 3.8))
     return pd.DataFrame(
         {
             "patient": patient,

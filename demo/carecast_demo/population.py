@@ -88,7 +88,7 @@ def draw_population(rng: Generator, count: int, timeline: Timeline) -> Populatio
     further = _typical(condition, "further_years") * rng.weibull(1.9, count) / 0.89
     age = np.minimum(_typical(condition, "youngest") + further + 6 * established, 98)
     unreferred = condition == "none"
-    age = np.where(unreferred & (rng.random(count) < 0.2), rng.uniform(6, 60, count), age)
+    age = np.where(unreferred & (rng.random(count) < 0.2), rng.uniform(1, 60, count), age)
     born = np.floor(presents - age * YEAR)
 
     practice = rng.integers(0, PRACTICES, count)
@@ -161,7 +161,7 @@ def _draw_sex(rng: Generator, condition: np.ndarray) -> np.ndarray:
 def _draw_course(rng: Generator, first_week: np.ndarray, weeks: int) -> np.ndarray:
     """A lasting severity, relapses that come and go over months, and a peak at presentation."""
     count = len(first_week)
-    persistence = 0.96
+    persistence = 0.97
     severity = 0.8 * rng.normal(size=count)
     relapse = 0.6 * rng.normal(size=count)
     course = np.empty((weeks, count), dtype=np.float32)

@@ -79,7 +79,7 @@ def formal_reviews(care: PsychiatricCare) -> pd.DataFrame:
 
 def honos_ratings(rng: Generator, people: Population, reviews: pd.DataFrame) -> pd.DataFrame:
     """Noisy ratings of the hidden state. More are filled in as the years go by."""
-    rated = reviews[happens(rng, 0.5 + 0.03 * reviews["time"].to_numpy() / YEAR)]
+    rated = reviews[happens(rng, 0.5 + 0.3 * reviews["on_ward"] + 0.03 * reviews["time"] / YEAR)]
     patient, time = rated["patient"].to_numpy(), rated["time"].to_numpy()
     state = np.column_stack(
         [

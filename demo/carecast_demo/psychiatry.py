@@ -65,7 +65,7 @@ def _follow_patients(
     count = len(people)
     admission_rate = people.typical("weekly_admissions")
     discharge_rate = people.typical("weekly_discharges")
-    instability = 0.85 * people.disengagement + 0.35 * people.adversity
+    instability = 0.9 * people.disengagement + 0.5 * people.adversity
     opened = np.full(count, np.nan)
     home_since = np.full(count, -np.inf)
     admitted_before = np.zeros(count)
@@ -77,10 +77,10 @@ def _follow_patients(
         at_home = (people.first_week <= week) & (home_since < monday - 1) & (monday + 7 < leaves)
         presenting = at_home & (people.first_week == week)
         just_home = np.exp((home_since - monday).clip(max=0) / 45)
-        risk = 0.75 * illness + instability + 0.12 * admitted_before.clip(max=4)
-        relapse = admission_rate * np.exp(risk * (1 + 0.35 * just_home) + 0.35 * just_home)
+        risk = 0.75 * illness + instability + 0.16 * admitted_before.clip(max=4)
+        relapse = admission_rate * np.exp(risk + just_home * (0.7 * illness + 0.3 * instability))
         relapse = np.where(presenting, 60 * admission_rate * np.exp(0.8 * illness), relapse)
-        admitted = at_home & happens(rng, 0.14 * np.tanh(relapse / 0.14))
+        admitted = at_home & happens(rng, 0.16 * np.tanh(relapse / 0.16))
 
         who = np.flatnonzero(admitted)
         spells = _admit(rng, people, who, week)
@@ -176,7 +176,7 @@ def _crisis_referrals(
 ) -> pd.DataFrame:
     """A few weeks of home treatment, beside the patient's usual team."""
     illness = people.weekly_illness[weeks["week"], weeks["patient"]]
-    crises = weeks[happens(rng, 0.0012 * np.exp(illness))]
+    crises = weeks[happens(rng, 0.0008 * np.exp(illness))]
     patient, start = crises["patient"].to_numpy(), any_hour(rng, crises["week"].to_numpy())
     episode = episodes.iloc[crises["referral"]]
     end = np.minimum(
@@ -208,9 +208,11 @@ def _contacts(
     patient, week = weeks["patient"].to_numpy(), weeks["week"].to_numpy()
     elapsed = weeks["elapsed"].to_numpy()
     illness = people.weekly_illness[week, patient]
-    need = 0.4 * illness + 0.4 * people.adversity[patient] + 0.25 * people.disengagement[patient]
+    need = 0.45 * illness + 0.5 * people.adversity[patient] + 0.5 * people.disengagement[patient]
     rate = people.typical("weekly_contacts")[patient] * np.where(
-        elapsed < 13, 1.7 * np.exp(0.25 * illness), np.exp(need - 0.2 - elapsed.clip(max=150) / 250)
+        elapsed < 13,
+        1.8 * np.exp(0.3 * illness),
+        np.exp(need.clip(max=2.4) - 0.3 - elapsed.clip(max=200) / 160),
     )
     rows, _ = repeats(rng.poisson(rate * (elapsed > 1)) + (elapsed == 1))
     routine = pd.DataFrame(

@@ -7,7 +7,9 @@ from numpy.random import Generator
 from carecast_demo.timeline import MINUTE
 
 
-def entered(rng: Generator, rows: pd.DataFrame, late: float | np.ndarray) -> pd.DataFrame:
+def entered(
+    rng: Generator, rows: pd.DataFrame, late: float, at_once: pd.Series | bool = False
+) -> pd.DataFrame:
     """The rows with `recorded_at`: within hours, but for a share that are typically a week late."""
     count = len(rows)
     delay = np.where(
@@ -15,7 +17,7 @@ def entered(rng: Generator, rows: pd.DataFrame, late: float | np.ndarray) -> pd.
         rng.lognormal(1.9, 0.9, count) + 1,
         rng.integers(5, 180, count) * MINUTE,
     )
-    return rows.assign(recorded_at=rows["time"] + delay)
+    return rows.assign(recorded_at=rows["time"] + np.where(at_once, 0, delay))
 
 
 def opened_and_closed(spans: pd.DataFrame) -> pd.DataFrame:

@@ -46,16 +46,15 @@ def simulate(
     patient, time = contacts["patient"].to_numpy(), contacts["time"].to_numpy()
     here = (time > people.arrives[patient] + 1) & (time < leaves[patient])
     contacts = contacts[here & ~within(stays, patient, time)].reset_index(drop=True)
-    contacts = entered(rng, contacts, late=0.08 * (contacts["kind"] != "emergency").to_numpy())
-    # An emergency department books people in as they arrive.
-    contacts.loc[contacts["kind"] == "emergency", "recorded_at"] = contacts["time"]
+    contacts = entered(rng, contacts, late=0.08, at_once=contacts["kind"] == "emergency")
     stays["cost"] *= _INFLATION ** (stays["start"] // YEAR)
     contacts["cost"] *= _INFLATION ** (contacts["time"] // YEAR)
 
     reviews = psychiatric.formal_reviews(care)
     codes = psychiatric.draw_codes(rng, people)
     coded = entered(rng, psychiatric.coded_diagnoses(rng, people, codes, reviews), late=0.15)
-    physical = entered(rng, physical_diagnoses(rng, people, general, contacts), late=0.3)
+    physical = physical_diagnoses(rng, people, general, contacts)
+    physical = entered(rng, physical, late=0.3, at_once=physical["setting"] == "emergency")
     drugs = entered(rng, psychiatric.prescriptions(rng, people, reviews), late=0.03)
     honos = entered(rng, psychiatric.honos_ratings(rng, people, reviews), late=0.05)
     scores = admission_scores(rng, spells)

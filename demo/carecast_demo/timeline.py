@@ -46,7 +46,7 @@ class Timeline:
         return np.datetime64(self.first_day) + np.floor(days.to_numpy()).astype("timedelta64[D]")
 
     def clock_times(self, days: pd.Series) -> np.ndarray:
-        """UK wall-clock times to the minute, never in the hour that a clock change makes unclear."""
+        """UK wall-clock times to the minute, never in the hour that a clock change blurs."""
         minutes = np.floor(days.to_numpy() / MINUTE + 1e-6)
         day, minute = np.divmod(minutes, 24 * 60)
         unclear = np.isin(day, self._clock_changes()) & (minute // 60 == 1)
