@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 # Colling et al. 2020. A study may override any of these steps, or add others.
@@ -19,6 +20,9 @@ class Scaling(Settings):
     odds: float = Field(2, gt=0)
     doubling: float = Field(1, gt=0)
 
+    def points_for(self, log_odds: Any) -> Any:
+        return self.points - self.doubling * (log_odds + np.log(self.odds)) / np.log(2)
+
 
 class Method(Settings):
     """How a model is fitted. The steps run in the order in which they are listed."""
@@ -33,7 +37,7 @@ class Method(Settings):
     min_count: int = Field(0, ge=0)
     min_expected_events: float = Field(0, ge=0)
 
-    # The form of the predictors. Binning cuts each number into bands whose risk only rises or falls.
+    # The predictors' form. Binning cuts each number into bands whose risk only rises or falls.
     binning: bool = False
     logs: list[str] = []
     splines: list[str] = []
@@ -116,3 +120,18 @@ class Validation(Settings):
         if (self.scheme == "site") != bool(self.by) or bool(self.by) != bool(self.validate_on):
             raise ValueError('scheme = "site", by and validate_on go together')
         return self
+
+    @property
+    def design(self) -> str:
+        """The scheme in a sentence."""
+        refitted = "the saved model was then fitted on everyone"
+        return {
+            "period": "The models were developed on one period and validated on a later one.",
+            "site": f"The models were validated where {self.by} is "
+            f"{' or '.join(self.validate_on)}, and developed on the rest.",
+            "patients": f"A random {self.share:.0%} of patients were held out for validation.",
+            "kfold": f"Each row was validated once, in {self.folds}-fold cross-validation by "
+            f"patient; {refitted}.",
+            "repeated": f"In each of {self.repeats} random splits {self.share:.0%} of patients "
+            f"were held out, and each row is judged by the first that held it out; {refitted}.",
+        }[self.scheme]

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 from scipy.special import expit
 
 from carecast_models.errors import StudyError
@@ -52,20 +52,21 @@ class Threshold(Part):
 
     share: float
     cutoff: float
-    ppv: float
+    # Not kept where it would describe only a handful of patients.
+    ppv: float | None
 
 
 class RiskModel(Part):
     """Log-odds = intercept + each term + the model of the row's leaf, if there is a tree."""
 
     intercept: float = 0.0
-    terms: list[Term] = []
-    leaves: list[Leaf] = []
+    terms: list[Term] = Field(default_factory=list)
+    leaves: list[Leaf] = Field(default_factory=list)
     # The SD of a patient random intercept. Risks are averaged over it.
     random_sd: float = 0.0
     scorecard: Scaling | None = None
     # By rising share.
-    thresholds: list[Threshold] = []
+    thresholds: list[Threshold] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _check_coefficients(self) -> Self:
@@ -110,9 +111,38 @@ class RiskModel(Part):
 
     def points(self, predictors: pd.DataFrame, documents: pd.Series | None = None) -> np.ndarray:
         """The scorecard's totals. Fewer points mean a higher risk."""
-        scale = self.scorecard or Scaling()
-        against = -self.log_odds_of(self._read(predictors, documents))
-        return scale.points + scale.doubling * (against - np.log(scale.odds)) / np.log(2)
+        log_odds = self.log_odds_of(self._read(predictors, documents))
+        return (self.scorecard or Scaling()).points_for(log_odds)
+
+    def recalibrated(self, intercept: float, slope: float) -> "RiskModel":
+        """The model whose log-odds are `intercept` + `slope` × this one's.
+
+        Its thresholds are dropped: they were learnt from other patients' risks.
+        """
+        terms = [
+            term.model_copy(
+                update={
+                    "coefficients": [slope * value for value in term.coefficients],
+                    "average": slope * term.average,
+                }
+            )
+            for term in self.terms
+        ]
+        leaves = [
+            Leaf(
+                conditions=leaf.conditions,
+                model=leaf.model.recalibrated(0, slope),
+                shift=slope * leaf.shift,
+            )
+            for leaf in self.leaves
+        ]
+        return RiskModel(
+            intercept=intercept + slope * self.intercept,
+            terms=terms,
+            leaves=leaves,
+            random_sd=abs(slope) * self.random_sd,
+            scorecard=self.scorecard,
+        )
 
     def cutoff_for_share(self, share: float) -> float:
         """The risk at or above which this share of development rows lay."""
@@ -125,9 +155,9 @@ class RiskModel(Part):
         """The lowest cut-off whose PPV in the development data was at least `ppv`."""
         if not 0 < ppv <= 1:
             raise StudyError("The target PPV must be above 0 and at most 1, such as 0.4.")
-        reached = [row.cutoff for row in self._table() if row.ppv >= ppv]
+        reached = [row.cutoff for row in self._table() if (row.ppv or 0) >= ppv]
         if not reached:
-            best = max(row.ppv for row in self.thresholds)
+            best = max(row.ppv or 0 for row in self.thresholds)
             raise StudyError(
                 f"No cut-off reached a PPV of {ppv:g} in the development data; "
                 f"the best was {best:.2f}. Ask for less, or set the share to flag."
@@ -199,7 +229,7 @@ class Distribution(Part):
     missing: float
     mean: float | None = None
     sd: float | None = None
-    shares: dict[str, float] = {}
+    shares: dict[str, float] = Field(default_factory=dict)
 
 
 class SavedModel(Part):
@@ -213,9 +243,9 @@ class SavedModel(Part):
     fingerprint: str | None = None
     synthetic: bool = False
     # The free-text columns of the flat table that the model was fitted on.
-    text_sources: list[str] = []
+    text_sources: list[str] = Field(default_factory=list)
     base_rate: float | None = None
-    distributions: dict[str, Distribution] = {}
+    distributions: dict[str, Distribution] = Field(default_factory=dict)
     structured: RiskModel
     text: RiskModel | None = None
 

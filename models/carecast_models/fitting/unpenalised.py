@@ -1,0 +1,100 @@
+"""The final fit of an unpenalised method, with Wald tests and intervals."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from carecast_models.fitting.design import Design
+from carecast_models.fitting.logistic import clustered_covariance, fit_firth
+from carecast_models.fitting.mixed import fit_mixed
+from carecast_models.fitting.sample import Fitted, Sample, listed
+from carecast_models.fitting.terms import Bands, Term
+from carecast_models.method import Method
+from carecast_models.saved import RiskModel
+
+_EVENTS_PER_PARAMETER = 10
+# Of a log odds ratio across a column's whole range, where separation leaves it unbounded.
+_PRIOR_SD = 2.5
+
+
+def fit_unpenalised(sample: Sample, design: Design, method: Method) -> Fitted:
+    fit, steps, warnings = design.fit(), [], []
+    separating = _separating(design, fit.runaway)
+    if separating:
+        fit = fit_firth(design.matrix, design.outcome)
+    coefficients, covariance = fit.coefficients, fit.covariance
+    parameters = len(coefficients) + sum(
+        len(term.edges) - 1
+        for term in design.terms.values()
+        if isinstance(term, Bands) and term.edges
+    )
+    remedy, random_sd, log_likelihood = "Firth's bias-reduced estimates", 0.0, None
+    if method.random_intercept and sample.has_repeats:
+        ridge = (np.ptp(design.matrix, axis=0) / _PRIOR_SD) ** 2 if separating else None
+        mixed = fit_mixed(design.matrix, design.outcome, sample.patients, fit, ridge)
+        coefficients, covariance = mixed.coefficients, mixed.covariance
+        remedy, random_sd = "estimates under a weak prior", mixed.random_sd
+        log_likelihood, parameters = mixed.log_likelihood, parameters + 1
+        summary = f"The patients' random intercepts have a standard deviation of {random_sd:.3g}."
+        steps.append({"step": "random_intercept", "summary": summary, "sd": random_sd})
+    elif method.random_intercept:
+        warnings.append("No patient has more than one row, so no random intercept was fitted.")
+    elif sample.has_repeats:
+        covariance = clustered_covariance(design.matrix, design.outcome, fit, sample.patients)
+
+    if separating:
+        warnings.append(
+            f"Separation: some values of {listed(separating)} predict the outcome perfectly, so "
+            f"ordinary estimates would be infinite and {remedy} are shown. Check that these "
+            "are known before the outcome; pool rare levels, or use the penalised method."
+        )
+    if sample.rarer_class < _EVENTS_PER_PARAMETER * (parameters - 1):
+        warnings.append(
+            f"There are fewer than {_EVENTS_PER_PARAMETER} events for each parameter, so an "
+            "unpenalised model will overfit. Prefer the penalised method, or fewer predictors."
+        )
+
+    change = design.to_original_scale()
+    coefficients = change @ coefficients
+    errors = np.sqrt(np.maximum(np.einsum("ij,ij->i", change @ covariance, change), 0))
+    terms, estimates = [], []
+    for name, term in design.terms.items():
+        columns, places, labels = design.columns[name], design.places[name], term.labels
+        own = np.zeros(len(labels))
+        own[places] = coefficients[columns]
+        average = float(design.means[columns] @ coefficients[columns])
+        terms.append(term.model_copy(update={"coefficients": own.tolist(), "average": average}))
+        estimates += [
+            estimate(term, labels[place], coefficients[column], errors[column])
+            for place, column in zip(places, columns, strict=True)
+        ]
+    estimates.sort(key=lambda entry: -abs(entry.get("z", 0)))
+    estimates.append(estimate(None, "intercept", coefficients[0], errors[0]))
+    model = RiskModel(intercept=coefficients[0], terms=terms, random_sd=random_sd)
+    rows = np.ones(len(sample), dtype=bool)
+    return Fitted(model, parameters, rows, estimates, log_likelihood, None, steps, warnings)
+
+
+def estimate(term: Term | None, label: str, coefficient: float, se: float = 0) -> dict[str, Any]:
+    """One line of the table of coefficients."""
+    entry: dict[str, Any] = {
+        "term": label,
+        "variable": term.name if term else label,
+        "is_text": bool(term and term.is_text),
+        "coefficient": coefficient,
+    }
+    margin = ndtri(0.975) * se
+    with np.errstate(over="ignore"):
+        entry["odds_ratio"], *interval = np.exp(coefficient + np.array([0, -margin, margin]))
+    if se:
+        z = coefficient / se
+        entry |= {"se": se, "z": z, "p": 2 * ndtr(-abs(z)), "ci": interval}
+    return entry
+
+
+def _separating(design: Design, runaway: np.ndarray | None) -> list[str]:
+    if runaway is None:
+        return []
+    pull = np.abs(runaway) * np.ptp(design.matrix, axis=0)
+    return [name for name, own in design.columns.items() if pull[own].max() >= pull.max() / 10]
