@@ -1,0 +1,273 @@
+"""CSV and its relatives.
+
+A strict grammar picks out the sound rows and counts their lines; Arrow then splits only those
+into cells. A row that breaks the grammar costs its own lines and no others.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from carecast_store.chunks import Refusal
+from carecast_store.reading import limits
+from carecast_store.reading.batches import Batch, Unreadable
+from carecast_store.reading.headers import FOOTER, SAMPLE_ROWS, Header, find_header, known_names
+from carecast_store.reading.lookalikes import RowShape
+
+_SAMPLE_BYTES = 128_000
+_END = rb"(?:\r{0,2}\n|\r)"
+_LINE_END = re.compile(_END)
+_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+_QUOTED_ON_ONE_LINE = rb'"[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
+
+_STRAY_QUOTE = "has a stray quote; put quotes round the whole text and double those inside it"
+_SWALLOWED = (
+    "lies between quotes on lines {} and {} that enclose what look like other rows; "
+    "remove or double the stray quotes"
+)
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    delimiter: str
+    # A space follows each delimiter.
+    padded: bool
+    header: list[str]
+    header_lines: int
+    below: list[list[str]]
+    score: tuple[float, ...]
+
+
+def _try_dialect(sample: str, delimiter: str, known: Collection[str]) -> _Dialect | None:
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+    read = [(row, reader.line_num) for row in islice(reader, SAMPLE_ROWS)]
+    rows = [row for row, _ in read]
+    at = find_header(rows, known)
+    if at is None:
+        return None
+    header, below = rows[at], [row for row in rows[at + 1 :] if len(row) > 1]
+    line = next(islice(io.StringIO(sample, newline=""), read[at][1] - 1, None))
+    padded = 0 < line.count(delimiter) == line.count(f"{delimiter} ")
+    agreeing = sum(abs(len(row) - len(header)) <= 1 for row in below) + 1
+    score = (len(header) > 1, known_names(header, known), agreeing, -at, len(header))
+    if below and all(len(row) == len(header) + 1 and not row[-1] for row in below):
+        header = [*header, ""]
+    elif below and not header[-1] and all(len(row) == len(header) - 1 for row in below):
+        header = header[:-1]
+    return _Dialect(delimiter, padded, header, read[at][1], below, score)
+
+
+def _dialect(start: bytes, known: Collection[str]) -> _Dialect:
+    sample = start[:_SAMPLE_BYTES].decode(errors="ignore").replace("\r\r\n", "\n")
+    tried = [_try_dialect(sample, mark, known) for mark in ",\t;|" if mark in sample or mark == ","]
+    best = max(filter(None, tried), key=lambda dialect: dialect.score, default=None)
+    if best is None:
+        raise Unreadable("is empty")
+    if "\0" in "".join(best.header):
+        raise Unreadable("is not text, or is UTF-16 with no byte-order mark; save it as UTF-8")
+    return best
+
+
+def header_of(start: bytes, known: Collection[str]) -> list[str]:
+    return _dialect(start, known).header
+
+
+class _Scanner:
+    def __init__(self, file: str, blocks: Iterator[bytes], known: Collection[str]) -> None:
+        self.file, self.blocks = file, blocks
+        self.data, self.at, self.line, self.ended = b"", 0, 1, False
+        self.fill()
+        dialect = self.dialect = _dialect(self.data, known)
+        self.header = Header.of(dialect.header, dialect.below)
+        for _ in range(dialect.header_lines):
+            self.take_line()
+        self.line_mark = b"\r" if self.data[self.at - 1 : self.at] == b"\r" else b"\n"
+
+        self.width, self.delimiter = len(dialect.header), dialect.delimiter.encode()
+        mark, pad = re.escape(self.delimiter), rb" *+" if dialect.padded else b""
+        plain = rb'(?!")[^%b\r\n]*+' % mark
+        cell, short = (rb"%b(?>%b|%b)" % (pad, q, plain) for q in (_QUOTED, _QUOTED_ON_ONE_LINE))
+        row = rb"(?![\r\n])%b(?:%b%b){%d}+%b"
+        self.cell = re.compile(rb"%b(%b|%b)(%b|%b)" % (pad, _QUOTED, plain, mark, _END))
+        self.row = re.compile(row % (cell, mark, cell, self.width - 1, _END))
+        self.short_rows = re.compile(
+            rb"(?:%b)*+" % (row % (short, mark, short, self.width - 1, _END))
+        )
+        self.ragged_row = re.compile(
+            rb"%b(?:%b%b){0,%d}+%b" % (cell, mark, cell, self.width + 50, _END)
+        )
+        self.filler = re.compile(rb'(?:%b|[\s\x1a%b]|"")*+' % (FOOTER.encode(), mark))
+        self.blank_lines = re.compile(rb"[\r\n]++")
+
+        self.sound: list[bytes] = []
+        self.lines: list[int] = []
+        self.refusals: list[Refusal] = []
+        # After a stray quote: the shape of a row, since the rest of that note may follow.
+        self.awaited: RowShape | None = None
+
+    def fill(self) -> None:
+        """Hold a batch and the longest allowed row beyond it."""
+        pieces = [self.data[self.at :]]
+        held = len(pieces[0])
+        while not self.ended and held < limits.BATCH_BYTES + limits.ROW_BYTES:
+            block = next(self.blocks, None)
+            self.ended = block is None
+            pieces.append(b"\n" if block is None else block)
+            held += len(pieces[-1])
+        self.data, self.at = b"".join(pieces), 0
+
+    def take_line(self) -> bytes:
+        start = self.at
+        end = _LINE_END.search(self.data, start)
+        if end is None:
+            raise Unreadable(
+                f"is longer than the limit of {limits.size(limits.ROW_BYTES)} for a row; "
+                "the file was read no further",
+                self.line,
+            )
+        self.at, self.line = end.end(), self.line + 1
+        return self.data[start : end.start()]
+
+    def refuse(self, line: int, cause: str) -> None:
+        self.refusals.append(Refusal(self.file, line, None, cause))
+
+    def scan(self) -> None:
+        """Sort about one batch of the text held into sound rows and refusals."""
+        edge = _LINE_END.search(self.data, self.at + limits.BATCH_BYTES)
+        stop = edge.end() if edge else min(len(self.data), self.at + limits.BATCH_BYTES)
+        while self.at < stop and len(self.refusals) < limits.BATCH_ROWS:
+            if self.awaited:
+                self.skip_rest_of_note(self.awaited)
+            elif (run := self.short_rows.match(self.data, self.at, stop)) and run.end() > self.at:
+                count = _count_lines(run[0])
+                self.sound.append(run[0])
+                self.lines += range(self.line, self.line + count)
+                self.at, self.line = run.end(), self.line + count
+            elif blank := self.blank_lines.match(self.data, self.at, stop):
+                self.at, self.line = blank.end(), self.line + _count_lines(blank[0])
+            elif row := self.row.match(self.data, self.at):
+                self.take_long_row(row[0])
+            else:
+                self.take_bad_row()
+
+    def cells(self, row: bytes) -> list[bytes]:
+        return [cell for cell, _ in self.cell.findall(row)]
+
+    def swallowed(self, row: bytes) -> list[int]:
+        """Which later lines of a row look like rows themselves, counting its first as 0."""
+        cells = self.cells(row)
+        text = next((at for at, cell in enumerate(cells) if b"\n" in cell or b"\r" in cell), None)
+        if text is None or self.delimiter not in row[row.index(cells[text]) :]:
+            return []
+        shape = RowShape(cells[: max(self.width, text + 1)], text, self.delimiter)
+        return [at for at, line in enumerate(row.splitlines()) if at and shape.fits(line)]
+
+    def take_long_row(self, row: bytes) -> None:
+        count = max(1, row.count(self.line_mark))
+        if inner := self.swallowed(row):
+            cause = _SWALLOWED.format(self.line, self.line + count - 1)
+            for offset in (0, *inner):
+                self.refuse(self.line + min(offset, count - 1), cause)
+        else:
+            self.sound.append(row)
+            self.lines.append(self.line)
+        self.at, self.line = self.at + len(row), self.line + count
+
+    def take_bad_row(self) -> None:
+        start, number = self.at, self.line
+        ragged = self.ragged_row.match(self.data, start)
+        line = self.take_line()
+        if self.filler.fullmatch(line):
+            return
+        if ragged and not self.swallowed(ragged[0]):
+            self.at, self.line = ragged.end(), number + max(1, ragged[0].count(self.line_mark))
+            self.refuse(number, self.wrong_width(len(self.cells(ragged[0]))))
+        elif b'"' not in line:
+            self.refuse(number, self.wrong_width(line.count(self.delimiter) + 1))
+        elif self.opens_with_quotation(cells := line.split(self.delimiter)):
+            quoted = (b'"%b"' % cell.replace(b'"', b'""') for cell in cells)
+            self.sound.append(self.delimiter.join(quoted) + b"\n")
+            self.lines.append(number)
+        else:
+            self.refuse(number, _STRAY_QUOTE)
+            cells = cells[: self.width]
+            text = max(range(len(cells)), key=lambda at: cells[at].count(b'"') % 2)
+            self.awaited = RowShape(cells + [b""] * (self.width - len(cells)), text, self.delimiter)
+
+    def opens_with_quotation(self, cells: list[bytes]) -> bool:
+        """Tab and pipe exports often quote nothing, so a note may begin with a patient's words."""
+        return (
+            self.delimiter in b"\t|"
+            and len(cells) == self.width
+            and all(cell.count(b'"') % 2 == 0 for cell in cells)
+            and not any(cell.startswith(b'"') and cell.endswith(b'"') for cell in cells)
+        )
+
+    def skip_rest_of_note(self, shape: RowShape) -> None:
+        start, number = self.at, self.line
+        line = self.take_line()
+        if shape.fits(line) or (self.width > 2 and self.row.match(self.data, start)):
+            self.at, self.line, self.awaited = start, number, None
+        elif not self.filler.fullmatch(line):
+            self.refuse(number, "is not a whole row, and follows one with a stray quote")
+
+    def wrong_width(self, count: int) -> str:
+        return (
+            f"has {count} {'field' if count == 1 else 'fields'} where the header has {self.width}; "
+            "text with a separator or a line break needs quotes round it"
+        )
+
+    def batch(self) -> Batch:
+        text, names = b"".join(self.sound), [str(index) for index in range(self.width)]
+        if self.dialect.padded:
+            text = self.cell.sub(rb"\1\2", text)
+        columns = [pa.array([], pa.string())] * self.width
+        if text:
+            table = pyarrow.csv.read_csv(
+                # The empty line keeps Arrow from taking a row's first character for a BOM.
+                pa.BufferReader(b"\n" + text),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(text) + 2, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+            columns = [column.combine_chunks() for column in table.columns]
+        batch = Batch(
+            self.file,
+            dict(zip(names, columns, strict=True)),
+            np.array(self.lines, np.int64),
+            self.refusals,
+            semicolons=self.delimiter == b";",
+        )
+        self.sound, self.lines, self.refusals = [], [], []
+        return self.header.apply(batch)
+
+
+def _count_lines(text: bytes) -> int:
+    if b"\r" not in text or text.count(b"\r") == text.count(b"\r\n"):
+        return text.count(b"\n")
+    return len(_LINE_END.findall(text))
+
+
+def delimited_batches(
+    file: str, blocks: Iterator[bytes], known: Collection[str]
+) -> Iterator[Batch]:
+    scanner = _Scanner(file, blocks, known)
+    while True:
+        try:
+            scanner.scan()
+        except Unreadable:
+            yield scanner.batch()
+            raise
+        yield scanner.batch()
+        scanner.fill()
+        if not scanner.data:
+            return

@@ -1,0 +1,59 @@
+"""Sorting what a folder holds into tables, notes and files that are not data."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from carecast_store.reading.batches import Unreadable
+from carecast_store.reading.decoding import utf8_blocks
+from carecast_store.reading.delimited import header_of
+from carecast_store.reading.headers import known_names
+from carecast_store.reading.sources import Source
+
+# Told the name of each file or sheet that is passed over, and why.
+OnSkip = Callable[[str, str], None]
+
+_ABOUT = re.compile(
+    r"(?i)(?:read_?me|licen[cs]e|changelog|sources|sha\d+sums|md5sums|manifest)\b.*"
+)
+_NOT_DATA = {
+    *(".md", ".rst", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".log", ".crc", ".md5", ".sha256"),
+    *(".sql", ".py", ".r", ".rmd", ".ipynb", ".sh", ".bat", ".ps1", ".lnk"),
+    *(".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".doc", ".docx", ".ppt", ".pptx"),
+}
+_NOTES = (".txt", ".rtf", ".html", ".htm")
+
+
+@dataclass
+class Contents:
+    tables: list[Source] = field(default_factory=list)
+    notes: list[Source] = field(default_factory=list)
+
+
+def _has_header(source: Source, known: Collection[str]) -> bool:
+    try:
+        with source.open() as stream:
+            start = next(utf8_blocks(stream), b"")
+        # Most notes can be told from a table without looking for a header.
+        if not re.search(rb"(?i)id\b|_", start[:4000]):
+            return False
+        header = header_of(start, known)
+    except Unreadable:
+        return False
+    ids = any(re.search(r"(?i)id$", name.strip()) for name in header)
+    return known_names(header, known) >= (2 if ids else 3)
+
+
+def sort_out(sources: list[Source], known: Collection[str], on_skip: OnSkip) -> Contents:
+    """A file named by itself is a table. In a folder a `.txt` file is one if it has our header."""
+    contents = Contents()
+    for source in sources:
+        if source.within is None:
+            contents.tables.append(source)
+        elif source.suffix in _NOT_DATA or _ABOUT.fullmatch(source.path.name):
+            on_skip(source.name, "not a table or a text note")
+        elif source.suffix in _NOTES and not _has_header(source, known):
+            contents.notes.append(source)
+        else:
+            contents.tables.append(source)
+    return contents

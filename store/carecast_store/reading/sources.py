@@ -1,0 +1,190 @@
+"""The files behind the paths given: folders walked, archives opened, sizes bounded."""
+
+import gzip
+import io
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from carecast_store.chunks import Refusal
+from carecast_store.reading import limits
+from carecast_store.reading.batches import Unreadable
+
+_CLUTTER = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS")
+_DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
+
+
+def unpacked_limit(packed_bytes: int) -> int:
+    allowed = max(limits.UNPACKED_ALLOWANCE, packed_bytes * limits.UNPACKED_RATIO)
+    return min(allowed, limits.FILE_BYTES)
+
+
+def too_large_unpacked() -> Unreadable:
+    return Unreadable(
+        f"unpacks to more than the limit, which is {limits.UNPACKED_RATIO} times its size and at "
+        f"most {limits.size(limits.FILE_BYTES)}; if it is sound, unpack it first"
+    )
+
+
+class _Bounded(io.RawIOBase):
+    def __init__(self, stream: gzip.GzipFile, limit: int) -> None:
+        self._stream = stream
+        self._left = limit
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._stream.readinto(buffer)
+        self._left -= count
+        if self._left < 0:
+            raise too_large_unpacked()
+        return count
+
+
+@contextmanager
+def _system_faults() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGED:
+        raise Unreadable("is damaged or cut short; export or copy it again") from None
+    except OSError as error:
+        raise Unreadable(f"cannot be read: {error.strerror or 'it is damaged'}") from None
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that can be opened any number of times. `name` is its path within what was given."""
+
+    name: str
+    opener: Callable[[], IO[bytes]]
+    packed_bytes: int
+    # The name of the folder or archive in which it was found; None if it was named by itself.
+    within: str | None = None
+    zipped: bool = False
+
+    @property
+    def path(self) -> PurePosixPath:
+        return PurePosixPath(re.sub(r"(?i)\.gz(ip)?$", "", self.name))
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @contextmanager
+    def open(self, seekable: bool = False) -> Iterator[IO[bytes]]:
+        """The content, without any gzip around it."""
+        if self.packed_bytes > limits.FILE_BYTES:
+            raise Unreadable(f"is over the limit of {limits.size(limits.FILE_BYTES)}; split it")
+        with _system_faults(), ExitStack() as stack:
+            stream = stack.enter_context(self.opener())
+            gzipped = stream.read(2) == b"\x1f\x8b"
+            stream.seek(0)
+            if gzipped:
+                unpacked = stack.enter_context(gzip.GzipFile(fileobj=stream))
+                stream = io.BufferedReader(_Bounded(unpacked, unpacked_limit(self.packed_bytes)))
+            if seekable and (gzipped or self.zipped):
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(stream, copy)
+                copy.seek(0)
+                stream = copy
+            yield stream
+
+
+def _in_order(name: str) -> list[str | int]:
+    """`notes_9` comes before `notes_10`, since a later row replaces an earlier one."""
+    return [int(p) if i % 2 else p for i, p in enumerate(re.split(r"([0-9]{1,18})", name))]
+
+
+def _printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in name)
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.flag_bits & 1:
+        raise Unreadable("is protected by a password; unzip it first")
+    # Python unpacks the rarer methods with no bound on memory, or not at all.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise Unreadable("is zipped by a method other than Deflate; unzip it first")
+    try:
+        return archive.open(member)
+    except (NotImplementedError, ValueError):
+        raise zipfile.BadZipFile from None
+
+
+def open_zip(stream: IO[bytes]) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(stream)
+    except (NotImplementedError, ValueError):
+        raise zipfile.BadZipFile from None
+
+
+def _members(source: Source, stack: ExitStack) -> Iterator[Source]:
+    with _system_faults():
+        archive = open_zip(stack.enter_context(source.open(seekable=True)))
+    if sum(member.file_size for member in archive.infolist()) > unpacked_limit(source.packed_bytes):
+        raise too_large_unpacked()
+    for member in sorted(archive.infolist(), key=lambda member: _in_order(member.filename)):
+        parts = PurePosixPath(member.filename.replace("\\", "/").lstrip("/")).parts
+        if parts and not member.is_dir() and not any(map(_CLUTTER.fullmatch, parts)):
+            name = _printable("/".join([source.name, *parts]))
+            opener = partial(_open_member, archive, member)
+            yield Source(name, opener, member.compress_size, source.path.stem, zipped=True)
+
+
+def _on_disk(
+    path: Path, name: str, within: str | None, stack: ExitStack, folders: set[Path]
+) -> Iterator[Source | Refusal]:
+    try:
+        with _system_faults():
+            if path.is_dir():
+                if path.resolve() not in folders:
+                    folders.add(path.resolve())
+                    prefix = f"{name}/" if within else ""
+                    for child in sorted(path.iterdir(), key=lambda child: _in_order(child.name)):
+                        if not _CLUTTER.fullmatch(child.name):
+                            label = prefix + _printable(child.name)
+                            yield from _on_disk(child, label, within or name, stack, folders)
+                return
+            if path.exists() and not path.is_file():
+                if within:
+                    raise Unreadable("is not an ordinary file")
+                path = _kept(path, stack)
+            source = Source(name, partial(path.open, "rb"), path.stat().st_size, within)
+        if source.suffix == ".zip":
+            yield from _members(replace(source, within=None), stack)
+        else:
+            yield source
+    except Unreadable as fault:
+        yield fault.refusal(name)
+
+
+def _kept(pipe: Path, stack: ExitStack) -> Path:
+    """A pipe can be read only once, so its content is held in a private folder."""
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "piped"
+    with pipe.open("rb") as stream, copy.open("wb") as target:
+        shutil.copyfileobj(stream, target)
+    return copy
+
+
+@contextmanager
+def find_sources(paths: Iterable[Path | str]) -> Iterator[tuple[list[Source], list[Refusal]]]:
+    """Every file under the paths in a fixed order, and those that cannot be opened."""
+    with ExitStack() as stack:
+        found: list[Source | Refusal] = []
+        for path in map(Path, paths):
+            name = _printable(path.absolute().name or "/")
+            here = list(_on_disk(path, name, None, stack, set()))
+            found += here or [Refusal(name, None, None, "holds no files")]
+        yield (
+            [item for item in found if isinstance(item, Source)],
+            [item for item in found if isinstance(item, Refusal)],
+        )
