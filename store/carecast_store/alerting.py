@@ -1,7 +1,7 @@
 """Keep alerts in step with scores: raise, reroute and withdraw them."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -21,7 +21,7 @@ def reconcile(
     score_ids: Mapping[Episode, int],
     *,
     recent_from: datetime,
-    channels: Sequence[str],
+    channels: Mapping[str, float],
     time: datetime,
 ) -> None:
     """At most one alert for a patient, study and episode, however often it is scored."""
@@ -51,10 +51,10 @@ def reconcile(
             )
             alert_id = connection.execute(insert.returning(alerts.c.id)).scalar_one()
             log_event(connection, alert_id, time, "raised")
-            for channel in channels:
-                message = outbox.insert().values(
-                    channel=channel, alert_id=alert_id, not_before=time
-                )
+            for channel, period in channels.items():
+                # Alerts of one period fall due together, and so share a digest.
+                due = time + timedelta(seconds=-time.timestamp() % period if period else 0)
+                message = outbox.insert().values(channel=channel, alert_id=alert_id, not_before=due)
                 connection.execute(message)
 
 

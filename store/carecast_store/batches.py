@@ -16,10 +16,11 @@ from carecast_store.errors import InputError
 from carecast_store.ledger import Priority
 from carecast_store.schema.base import now
 from carecast_store.schema.records import extractions, lexicons, notes, tombstones
-from carecast_store.schema.work import batches, refusals, touched, upload_parts
+from carecast_store.schema.work import batches, jobs, refusals, touched, upload_parts
 from carecast_store.sql import Row, fetch_row, fetch_rows, insert_table, upsert
 
-URGENT_BYTES = 256 * 1024
+_URGENT_BYTES = 256 * 1024
+_ROUTINE_BYTES = 16 * 1024 * 1024
 _PART_BYTES = 4 * 1024 * 1024
 _MAX_NAME_BYTES = 200
 
@@ -61,7 +62,7 @@ def submit(
         while part := upload.content.read(_PART_BYTES):
             digest.update(part)
             size += len(part)
-    priority = Priority.URGENT if size <= URGENT_BYTES else Priority.BULK
+    priority = Priority(sum(size > limit for limit in (_URGENT_BYTES, _ROUTINE_BYTES)))
     batch_id = _insert(
         connection, submitter, options, priority, idempotency_key, digest.hexdigest()
     )
@@ -89,8 +90,8 @@ def submit(
 
 def begin_local(connection: Connection, submitter: str) -> int:
     """Begin a batch whose files the caller reads from its own disk. Gives its load job's id."""
-    batch_id = _insert(connection, submitter, {}, Priority.BULK, None, None)
-    return ledger.add(connection, "load", [{}], Priority.BULK, batch_id)[0]
+    batch_id = _insert(connection, submitter, {}, Priority.ROUTINE, None, None)
+    return ledger.add(connection, "load", [{}], Priority.ROUTINE, batch_id)[0]
 
 
 def write_uploads(connection: Connection, batch_id: int, folder: Path) -> list[Path]:
@@ -143,6 +144,17 @@ def end_load(connection: Connection, batch_id: int, error: str | None = None) ->
     patients = sorted(connection.scalars(sa.select(touched.c.patient_id).where(ours).distinct()))
     connection.execute(touched.delete().where(ours))
     return patients
+
+
+def unloaded(connection: Connection) -> dict[int, str]:
+    """The state of the load job of each batch that still has one."""
+    loads = sa.select(jobs.c.batch_id, jobs.c.state).filter_by(kind="load")
+    return {job.batch_id: job.state for job in connection.execute(loads)}
+
+
+def discard(connection: Connection, batch_id: int, error: str) -> list[str]:
+    connection.execute(jobs.delete().filter_by(batch_id=batch_id, kind="load"))
+    return end_load(connection, batch_id, error)
 
 
 def get_batch(connection: Connection, batch_id: int) -> Row | None:
@@ -205,13 +217,13 @@ def _insert(
 
 
 def _with_state(connection: Connection, batch: Row) -> Row:
-    jobs = ledger.counts(connection, batch["id"])
-    pending = jobs["queued"] + jobs["running"]
+    counts = ledger.counts(connection, batch["id"])
+    pending = counts["queued"] + counts["running"]
     if pending:
-        started = jobs["running"] or batch["steps_done"] or batch["loaded_at"]
+        started = counts["running"] or batch["steps_done"] or batch["loaded_at"]
         state = "running" if started else "queued"
     else:
         nothing_usable = batch["refused"] and not any(batch["rows"].values())
-        state = "failed" if jobs["dead"] or batch["error"] or nothing_usable else "done"
-    done = batch["jobs"] - pending - jobs["dead"]
-    return {**batch, "state": state, "jobs_done": done, "jobs_dead": jobs["dead"]}
+        state = "failed" if counts["dead"] or batch["error"] or nothing_usable else "done"
+    done = batch["jobs"] - pending - counts["dead"]
+    return {**batch, "state": state, "jobs_done": done, "jobs_dead": counts["dead"]}

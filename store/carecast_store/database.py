@@ -74,10 +74,11 @@ def is_postgresql(connection: Connection) -> bool:
     return connection.dialect.name == "postgresql"
 
 
-def take_turns(connection: Connection, name: str) -> None:
+def take_turns(connection: Connection, name: str, *, shared: bool = False) -> None:
     """Wait for other transactions that took this name. SQLite's writers take turns anyway."""
     if is_postgresql(connection):
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
+        lock = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
+        connection.execute(sa.select(lock(zlib.crc32(name.encode()))))
 
 
 def _engine(url: sa.URL, **options: Any) -> sa.Engine:

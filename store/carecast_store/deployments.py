@@ -24,6 +24,7 @@ class Deployment:
     share: float | None
     target_ppv: float | None
     cutoff: float
+    structured_cutoff: float
     base_rate: float | None
     title: str
     outcome_label: str
@@ -32,6 +33,14 @@ class Deployment:
     notice: str | None
     deployed_by: str
     deployed_at: datetime
+
+    def summary(self) -> str:
+        line = (
+            f"{self.study}: the {'text' if self.uses_text else 'structured'} model, "
+            f"flagging risks of {self.cutoff:.3f} or more"
+            f"{' (fitted on synthetic data)' if self.synthetic else ''}."
+        )
+        return f"{line} {self.notice}" if self.notice else line
 
 
 _WITHOUT_MODEL = sa.select(*(column for column in deployments.c if column.name != "model"))

@@ -18,8 +18,9 @@ _FIRST_BACK_OFF_SECONDS = 0.5
 
 class Priority(IntEnum):
     URGENT = 0
-    BULK = 1
-    BACKGROUND = 2
+    ROUTINE = 1
+    BACKFILL = 2
+    BACKGROUND = 3
 
 
 class LeaseLostError(Exception):
@@ -110,6 +111,13 @@ def renew(connection: Connection, job: Job, lease: float, *, progressed: bool = 
     changes = {"not_before": clock(connection) + lease, **({"failures": 0} if progressed else {})}
     if not connection.execute(jobs.update().where(_held(job)).values(changes)).rowcount:
         raise LeaseLostError
+
+
+def payload(connection: Connection, job: Job) -> dict[str, Any]:
+    stored = connection.scalar(sa.select(jobs.c.payload).where(_held(job)))
+    if stored is None:
+        raise LeaseLostError
+    return stored
 
 
 def finish(connection: Connection, job: Job) -> None:

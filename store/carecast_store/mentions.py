@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
+from carecast_store import revisions
 from carecast_store.database import Connection
 from carecast_store.schema.records import extractions, lexicons, mentions, notes, wrong_mentions
 from carecast_store.sql import among, arrow_schema, insert_table, upsert
@@ -81,12 +82,10 @@ def note_texts(connection: Connection, note_rows: Iterable[int]) -> dict[int, st
 def store_readings(connection: Connection, lexicon_id: int, readings: Sequence[Reading]) -> None:
     """Notes deleted meanwhile, and notes that another job has read, are passed over."""
     by_row = {reading.note_row: reading for reading in readings}
-    remaining = connection.scalars(
-        sa.select(notes.c.id)
-        .where(among(connection, notes.c.id, by_row))
-        .order_by(notes.c.id)
-        .with_for_update(read=True, key_share=True)
-    ).all()
+    revisions.hold(connection, shared=True)
+    remaining = sorted(
+        connection.scalars(sa.select(notes.c.id).where(among(connection, notes.c.id, by_row)))
+    )
     if not remaining:
         return
     ours = connection.scalars(

@@ -7,9 +7,9 @@ from carecast_store.schema.records import revisions
 from carecast_store.sql import upsert
 
 
-def hold(connection: Connection) -> None:
+def hold(connection: Connection, *, shared: bool = False) -> None:
     """Keep records, deployments and scores from changing until this transaction ends."""
-    take_turns(connection, "records")
+    take_turns(connection, "records", shared=shared)
 
 
 def advance(connection: Connection, *, erasure: bool = False) -> None:

@@ -44,7 +44,7 @@ def end_run(
     headline: dict[str, Any] | None = None,
     error: str | None = None,
 ) -> None:
-    ended = runs.update().values(finished_at=now(), headline=headline, error=error)
+    ended = runs.update().values(finished_at=now(), headline=headline, error=error, job_id=None)
     connection.execute(ended.where(runs.c.id == run_id))
 
 

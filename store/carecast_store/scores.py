@@ -140,7 +140,7 @@ def patient_scores(connection: Connection, patient_id: str, *, history: bool = F
     factors = [factor for row in rows for factor in row["contributions"]]
     cited = {place["note_row"] for factor in factors for place in factor.get("evidence") or []}
     sources = sa.select(notes.c["id", "note_id", "time"]).where(
-        among(connection, notes.c.id, cited)
+        among(connection, notes.c.id, cited), notes.c.patient_id == patient_id
     )
     found = {n.id: {"note_id": n.note_id, "time": n.time} for n in connection.execute(sources)}
     for factor in factors:

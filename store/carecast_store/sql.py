@@ -56,6 +56,7 @@ def arrow_schema(columns: Iterable[sa.ColumnElement[Any]]) -> pa.Schema:
         sa.Integer: pa.int64(),
         sa.Float: pa.float64(),
         sa.String: pa.string(),
+        sa.LargeBinary: pa.binary(),
     }
     return pa.schema(
         (column.name, next(arrow for sql, arrow in types.items() if isinstance(column.type, sql)))
@@ -70,10 +71,13 @@ def fetch_table(connection: Connection, query: sa.Select[Any]) -> pa.Table:
     with connection.execute(query) as result:
         # Straight from the driver: Arrow converts a column far faster than SQLAlchemy its values.
         while rows := result.cursor.fetchmany(_FETCH_ROWS):
-            columns = zip(zip(*rows, strict=True), schema.types, strict=True)
-            arrays = [_array(values, arrow) for values, arrow in columns]
-            batches.append(pa.record_batch(arrays, schema=schema))
+            batches.append(record_batch(rows, schema))
     return pa.Table.from_batches(batches, schema)
+
+
+def record_batch(rows: Iterable[Iterable[Any]], schema: pa.Schema) -> pa.RecordBatch:
+    columns = zip(zip(*rows, strict=True), schema.types, strict=True)
+    return pa.record_batch([_array(values, arrow) for values, arrow in columns], schema=schema)
 
 
 def _array(values: tuple[Any, ...], arrow: pa.DataType) -> pa.Array:

@@ -6,7 +6,7 @@ from carecast_store import ledger
 from carecast_store.alerting import ACTIVE
 from carecast_store.database import Connection
 from carecast_store.records import TABLES
-from carecast_store.schema.records import extractions, lexicons, loaded_tables, notes
+from carecast_store.schema.records import extractions, lexicons, loaded_tables, notes, record_tables
 from carecast_store.schema.scoring import alerts, outbox, scores
 
 
@@ -15,6 +15,12 @@ def record_counts(connection: Connection) -> dict[str, int]:
     return dict.fromkeys(TABLES, 0) | dict(
         connection.execute(sa.select(loaded_tables)).tuples().all()
     )
+
+
+def is_synthetic(connection: Connection) -> bool:
+    """Whether any patient came from the synthetic trust, which marks its own."""
+    marked = sa.func.lower(record_tables["patients"].c.extra).contains('"synthetic":"true"')
+    return bool(connection.scalar(sa.select(sa.exists().where(marked))))
 
 
 def counts(connection: Connection) -> dict[str, int]:

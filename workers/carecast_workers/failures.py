@@ -18,6 +18,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, ValidationError) and error.title.endswith("Settings"):
         return "; ".join(
             f"CARECAST_{'_'.join(map(str, fault['loc'])).upper()}: {fault['msg']}"
+            if fault["loc"]
+            else fault["msg"]
             for fault in error.errors()
         )
     if isinstance(error, OSError) and error.strerror:

@@ -1,10 +1,14 @@
 """Settings shared by every process, read from `CARECAST_*` environment variables."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+if TYPE_CHECKING:
+    from carecast_store.database import Database
 
 
 class Settings(BaseSettings):
@@ -21,6 +25,40 @@ class Settings(BaseSettings):
     lexicon: Path | None = None
     lease_seconds: float = Field(default=60, gt=0)
     alert_recent_days: int = Field(default=30, ge=0)
+    deploy_min_events: int = 50
+    deploy_min_auc: float = 0.6
+    deploy_min_slope: float = 0.7
+    deploy_max_slope: float = 1.3
+    public_url: str = "http://127.0.0.1:8000"
+    webhook_url: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
+    smtp_url: SecretStr | None = None
+    digest_from: str | None = None
+    digest_to: str | None = None
+    digest_minutes: float = Field(default=60, gt=0)
+
+    def database(self) -> "Database":
+        # Imported here: commands that need no database read these settings too.
+        from carecast_store.database import Database
+
+        url = self.database_url
+        return Database(self.home, url.get_secret_value() if url else None)
+
+    @property
+    def channels(self) -> dict[str, float]:
+        """The ways in which new alerts are announced, and the seconds between their sendings."""
+        return {
+            **({"webhook": 0.0} if self.webhook_url else {}),
+            **({"email": self.digest_minutes * 60} if self.smtp_url else {}),
+        }
+
+    @model_validator(mode="after")
+    def _channels_are_complete(self) -> Self:
+        if self.webhook_url and not self.webhook_secret:
+            raise ValueError("CARECAST_WEBHOOK_URL needs CARECAST_WEBHOOK_SECRET")
+        if self.smtp_url and not (self.digest_from and self.digest_to):
+            raise ValueError("CARECAST_SMTP_URL needs CARECAST_DIGEST_FROM and CARECAST_DIGEST_TO")
+        return self
 
     @field_validator("timezone")
     @classmethod

@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from carecast.cli import checking, extraction, recalibration, study_files, synth, tables
+from carecast.cli import (
+    access,
+    checking,
+    deployment,
+    extraction,
+    recalibration,
+    serving,
+    store,
+    study_files,
+    study_runs,
+    synth,
+    tables,
+    work,
+)
 
 app = typer.Typer(
     help="Predict high-cost mental-health care from structured records and clinical notes.",
@@ -13,8 +26,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (synth, checking, extraction, tables, recalibration):
+for commands in (
+    synth,
+    checking,
+    store,
+    extraction,
+    tables,
+    recalibration,
+    deployment,
+    serving,
+    work,
+    access,
+):
     app.add_typer(commands.app)
+study_files.app.add_typer(study_runs.app)
 app.add_typer(study_files.app, name="study", help="List, show, write and run studies.")
 
 

@@ -15,7 +15,7 @@ def is_current(connection: sa.Connection) -> bool:
     return connection.scalar(sa.text("SELECT version_num FROM alembic_version")) == HEAD
 
 
-def upgrade(connection: sa.Connection) -> None:
+def upgrade(connection: sa.Connection, revision: str = HEAD) -> None:
     # Imported here: most starts find the schema current, and Alembic is slow to load.
     from alembic import command
     from alembic.config import Config
@@ -24,7 +24,7 @@ def upgrade(connection: sa.Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     try:
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
     except CommandError:
         raise InputError(
             "this database was written by a later release of carecast: upgrade carecast"

@@ -15,6 +15,7 @@ deployments = numbered(
     sa.Column("share", sa.Double),
     sa.Column("target_ppv", sa.Double),
     sa.Column("cutoff", sa.Double, nullable=False),
+    sa.Column("structured_cutoff", sa.Double, nullable=False),
     sa.Column("base_rate", sa.Double),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("outcome_label", sa.Text, nullable=False),

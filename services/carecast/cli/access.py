@@ -1,0 +1,5 @@
+"""Commands: token and user."""
+
+import typer
+
+app = typer.Typer()

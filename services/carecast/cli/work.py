@@ -1,0 +1,64 @@
+"""Commands that run and tend jobs: worker, jobs dead and jobs retry."""
+
+import os
+import signal
+import threading
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+jobs = typer.Typer(help="List and retry dead jobs.", no_args_is_help=True)
+app.add_typer(jobs, name="jobs")
+
+
+@app.command()
+def worker(
+    concurrency: Annotated[
+        int | None,
+        typer.Option(min=1, help="Bulk jobs at once, under Celery.  [default: the cores]"),
+    ] = None,
+) -> None:
+    """Run jobs: with Celery if CARECAST_REDIS_URL is set, or else by polling the database."""
+    # A process a core: more threads in each would only fight over them.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    from carecast_workers import celery_worker, embedded, logs
+    from carecast_workers.service import Service
+    from carecast_workers.settings import Settings
+
+    logs.configure()
+    settings = Settings()
+    if settings.redis_url:
+        url = settings.redis_url.get_secret_value()
+        raise typer.Exit(celery_worker.work(settings, url, concurrency or os.cpu_count() or 1))
+    stopping = threading.Event()
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop_signal, lambda *_: stopping.set())
+    with Service(settings) as service, embedded.running_jobs(service):
+        stopping.wait()
+
+
+@jobs.command()
+def dead() -> None:
+    """List the jobs that failed five times."""
+    from carecast_store import ledger
+    from carecast_workers.service import Service
+
+    with Service() as service, service.database.read() as connection:
+        for job in ledger.dead_jobs(connection):
+            print(job["id"], job["kind"], f"batch {job['batch_id'] or '-'}", job["error"], sep="\t")
+
+
+@jobs.command()
+def retry(job_ids: Annotated[list[int], typer.Argument(metavar="ID...")]) -> None:
+    """Queue dead jobs again."""
+    from carecast_store import ledger
+    from carecast_store.errors import InputError
+    from carecast_workers.service import Service
+
+    with Service() as service:
+        with service.database.write() as connection:
+            for job_id in job_ids:
+                if not ledger.retry(connection, job_id):
+                    raise InputError(f"job {job_id} is not dead: see `carecast jobs dead`")
+        service.wake()

@@ -1,0 +1,40 @@
+"""Structured logs: one JSON object a line on standard error, with nothing of any patient."""
+
+import json
+import logging
+import threading
+from datetime import UTC, datetime
+
+from carecast_workers.failures import describe, trace
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        ours = record.name.startswith("carecast")
+        # A library may fill its message with an exception's text, or with the data itself.
+        routine = ours or record.levelno < logging.WARNING
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage() if routine else str(record.msg).strip(),
+            **getattr(record, "fields", {}),
+        }
+        if record.name == "py.warnings":
+            entry["message"] = record.getMessage().partition(": ")[0]
+        if record.exc_info and (error := record.exc_info[1]):
+            entry |= {"error": describe(error), "trace": trace(error)}
+        return json.dumps(entry, default=str)
+
+
+def configure() -> None:
+    """Log as a server does. Pass figures as `extra={"fields": {...}}`."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("carecast").setLevel(logging.INFO)
+    logging.getLogger("carecast_workers").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    threading.excepthook = lambda failed: logging.getLogger(__name__).error(
+        "a thread failed", exc_info=failed.exc_value
+    )
