@@ -101,8 +101,19 @@ def store_readings(connection: Connection, lexicon_id: int, readings: Sequence[R
         ],
     ).all()
     rows = [
-        (row, lexicon_id, found.concept, found.start, found.end, found.present)
-        + (" ".join(found.modifiers), found.dose, found.unit, found.frequency, found.passage)
+        (
+            row,
+            lexicon_id,
+            found.concept,
+            found.start,
+            found.end,
+            found.present,
+            " ".join(found.modifiers),
+            found.dose,
+            found.unit,
+            found.frequency,
+            found.passage,
+        )
         for row in ours
         for found in by_row[row].mentions
     ]

@@ -1,6 +1,7 @@
 """Celery over Redis. Messages hold a job's id and nothing else."""
 
 import logging
+import socket
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -56,6 +57,15 @@ class Broker:
 
     def call_sweep(self, expires: float) -> None:
         self._send(SWEEP_TASK, expires=expires)
+
+    def workers_here(self) -> int:
+        """How many workers on this machine answer a ping."""
+        try:
+            replies = self._app.control.ping(timeout=_TIMEOUT_SECONDS)
+        except (OperationalError, RedisError):
+            return 0
+        here = f"@{socket.gethostname()}"
+        return sum(name.endswith(here) for reply in replies for name in reply)
 
     def is_up(self) -> bool:
         waits = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}

@@ -5,6 +5,7 @@ first in, first out, and would put a backfill ahead of today's notes.
 """
 
 import logging
+import socket
 import threading
 import time
 from functools import cache
@@ -63,7 +64,7 @@ def work(settings: Settings, redis_url: str, bulk_slots: int) -> int:
     # Any receiver of this signal stops Celery from replacing our logging.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     worker = app.Worker(
-        hostname=f"carecast@{runner}",
+        hostname=f"{runner}@{socket.gethostname()}",
         concurrency=bulk_slots + 1,
         quiet=True,
         without_gossip=True,

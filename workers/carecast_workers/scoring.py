@@ -132,7 +132,7 @@ def _assess(
         for row in found.scores.to_dict("records")
     ]
     reasons = dict(zip(found.excluded["patient_id"], found.excluded["reason"], strict=True))
-    upcoming = {patient: due for patient, due in found.upcoming.itertuples(index=False)}
+    upcoming = dict(found.upcoming.itertuples(index=False))
     scored = {score.patient_id for score in latest}
     standings = {
         patient: Standing(

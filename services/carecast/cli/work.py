@@ -1,4 +1,4 @@
-"""Commands that run and tend jobs: worker, jobs dead and jobs retry."""
+"""Commands that run and tend jobs: worker, and jobs ping, dead and retry."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 app = typer.Typer()
-jobs = typer.Typer(help="List and retry dead jobs.", no_args_is_help=True)
+jobs = typer.Typer(help="Check on workers; list and retry dead jobs.", no_args_is_help=True)
 app.add_typer(jobs, name="jobs")
 
 
@@ -36,6 +36,18 @@ def worker(
         signal.signal(stop_signal, lambda *_: stopping.set())
     with Service(settings) as service, embedded.running_jobs(service):
         stopping.wait()
+
+
+@jobs.command()
+def ping() -> None:
+    """Count this machine's Celery workers that answer. Exits 1 if none does."""
+    from carecast_workers.broker import Broker
+    from carecast_workers.settings import Settings
+
+    url = Settings().redis_url
+    answering = Broker(url.get_secret_value()).workers_here() if url else 0
+    print(answering)
+    raise typer.Exit(0 if answering else 1)
 
 
 @jobs.command()
