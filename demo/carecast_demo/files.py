@@ -63,4 +63,5 @@ def _values(column: pd.Series, timeline: Timeline) -> pa.Array:
     if column.name == "cost":
         return pa.array(np.round(column.to_numpy(dtype=float)), from_pandas=True)
     values = pa.array(column, from_pandas=True)
-    return values.cast(pa.string()) if pa.types.is_null(values.type) else values
+    is_text = values.type in (pa.null(), pa.large_string())
+    return values.cast(pa.string()) if is_text else values

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from carecast_demo.chance import happens, repeats
 from carecast_demo.population import Population
 from carecast_demo.recording import entered
-from carecast_demo.timeline import HOUR, latest_row
+from carecast_demo.timeline import HOUR, latest_row, week_of
 
 TRAITS = ("illness", "disengagement", "adversity", "frailty")
 
@@ -51,7 +51,7 @@ def hidden_state(
             "disengagement": people.disengagement[patient],
             "adversity": people.adversity[patient],
             "frailty": people.frailty[patient],
-            "code": codes[patient],
+            "code": pd.Series(codes[patient]).where(week_of(time) >= people.first_week[patient]),
             "drug": _latest(drugs[drugs["regular"]], "name", occasions, by="time"),
             "long_term": _latest(people.long_term, "name", occasions, by="onset"),
         }

@@ -104,7 +104,7 @@ def draw_population(rng: Generator, count: int, timeline: Timeline) -> Populatio
         deprivation=5 - np.digitize(poverty, [-1.15, -0.6, -0.05, 0.6]),
         practice=practice,
         arrives=np.floor(
-            np.where(newcomer, presents * rng.random(count), -rng.uniform(0, 25, count) * YEAR)
+            np.where(newcomer, presents * rng.random(count) - 8, -rng.uniform(0, 25, count) * YEAR)
         ).clip(born + 1),
         moves_away=presents + 30 + rng.exponential(60 * YEAR, count),
         first_week=np.where(unreferred, timeline.weeks, week_of(presents)),

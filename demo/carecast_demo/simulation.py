@@ -23,13 +23,15 @@ from carecast_demo.recording import entered, opened_and_closed, with_first_attem
 from carecast_demo.timeline import YEAR, Timeline, latest_row, within
 
 _INFLATION = 1.035
+# Fewer patients are cut from a crowd of this size, in which every kind of event is sure to occur.
+_SMALLEST_CROWD = 300
 
 
 def simulate(
     rng: Generator, count: int, timeline: Timeline, text_signal: float
 ) -> dict[str, pd.DataFrame]:
     """Tables with times in days. A row's label is its number, which its versions share."""
-    people = draw_population(rng, count, timeline)
+    people = draw_population(rng, max(count, _SMALLEST_CROWD), timeline)
     burden = weekly_burden(people, timeline.weeks)
     spells, died = simulate_general_hospital(rng, people, burden, timeline)
     leaves = np.minimum(died, people.moves_away)
@@ -55,6 +57,8 @@ def simulate(
     coded = entered(rng, psychiatric.coded_diagnoses(rng, people, codes, reviews), late=0.15)
     physical = physical_diagnoses(rng, people, general, contacts)
     physical = entered(rng, physical, late=0.3, at_once=physical["setting"] == "emergency")
+    visit_recorded = physical["contact"].map(contacts["recorded_at"])
+    physical["recorded_at"] = np.fmax(physical["recorded_at"], visit_recorded)
     drugs = entered(rng, psychiatric.prescriptions(rng, people, reviews), late=0.03)
     honos = entered(rng, psychiatric.honos_ratings(rng, people, reviews), late=0.05)
     scores = admission_scores(rng, spells)
@@ -78,7 +82,10 @@ def simulate(
     occasions = find_occasions(rng, people, contacts, care.admissions, spells, coded, drugs)
     state = hidden_state(people, codes, drugs, occasions)
     tables["notes"] = write_notes(rng, occasions, state, text_signal)
-    return {name: _known_by(rows, timeline.days) for name, rows in tables.items()}
+    return {
+        name: _known_by(rows[rows["patient"] < count], timeline.days)
+        for name, rows in tables.items()
+    }
 
 
 def _apart_from(spells: pd.DataFrame, admissions: pd.DataFrame) -> pd.DataFrame:

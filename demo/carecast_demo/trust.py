@@ -12,12 +12,13 @@ from pyarrow import csv
 
 from carecast_demo import DEFAULT_PATIENTS
 from carecast_demo.files import as_records, plain_files
+from carecast_demo.mhsds import mhsds_files, mhsds_teams
 from carecast_demo.simulation import simulate
 from carecast_demo.timeline import Timeline
 
 # Patients are simulated this many at a time, which bounds memory.
 BLOCK = 5_000
-_FORMATS = {"csv": plain_files}
+_FORMATS = {"csv": plain_files, "mhsds": mhsds_files}
 _YEARS = range(1900, 2201)
 
 
@@ -50,6 +51,7 @@ def write_trust(
             tables = simulate(np.random.default_rng([seed, block]), size, timeline, text_signal)
             files = _FORMATS[format](as_records(tables, timeline, block + 1, first))
             if block == 0:
+                files |= mhsds_teams() if format == "mhsds" else {}
                 _protect_other_data(folder, files)
             for name, rows in files.items():
                 with Path(scratch, f"{name}.csv").open("ab") as file:
