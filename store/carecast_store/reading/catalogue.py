@@ -44,7 +44,7 @@ class Catalogue:
         self.skipped = set(map(squash, self.mapping.skip))
         for name, table in TABLES.items():
             if squash(name) not in self.joined | self.skipped:
-                plain = Target(table, Rule(keep_other_columns=True if options.format else None))
+                plain = Target(table, Rule(keep_other_columns=True))
                 self._targets.setdefault(squash(name), [plain])
         self._kinds = {kind: kind for kind in (*self._targets, *self.joined, *self.skipped)}
         for ours, theirs in self.mapping.files.items():
@@ -124,7 +124,7 @@ class Catalogue:
         keep = self.mapping.keep_other_columns if keep is None else keep
 
         ways = {column.name: [Origin(column=[column.name])] for column in all_columns(table)}
-        ways = {} if self.options.format and rule.columns and not keep else ways
+
         ways |= {snake(name): origins for name, origins in rule.columns.items()}
         made, origins = {}, {}
         for name, options in ways.items():

@@ -1,5 +1,8 @@
 """A batch's columns by name, and the columns that a mapping makes from them."""
 
+import fnmatch
+import re
+from collections.abc import Callable
 from collections.abc import Mapping as Lookup
 from dataclasses import replace
 
@@ -47,6 +50,11 @@ def recode(cells: pa.Array, codes: Lookup[str, str], otherwise: str | None = Non
     return each_distinct(tidy(cells), translate)
 
 
+def _matcher(values: list[str]) -> Callable[[str], bool]:
+    pattern = re.compile("|".join(fnmatch.translate(_code(value)) for value in values))
+    return lambda text: bool(pattern.match(_code(text)))
+
+
 class Columns:
     """Finds a batch's columns in any case or spacing, and under the names a mapping gives."""
 
@@ -78,11 +86,11 @@ class Columns:
         return pa.nulls(len(self.batch), pa.string())
 
     def meets(self, conditions: Conditions) -> np.ndarray:
-        """Rows in which each column has one of its listed values: `*` is any, `""` none."""
+        """Rows in which each column has a listed value. Wildcards work, and `""` is no value."""
         rows = np.ones(len(self.batch), bool)
         for name, values in conditions.items():
             cells = self.get(name)
-            listed = present(recode(cells, dict.fromkeys(values, "y"), "y" * ("*" in values)))
+            listed = mask(each_distinct(cells, _matcher(values), pa.bool_()))
             rows &= listed | (~present(cells) & ("" in values))
         return rows
 

@@ -190,6 +190,7 @@ def _overridden(base: Mapping, own: Mapping) -> Mapping:
     return own.model_copy(
         update={
             "tables": tables,
+            "columns": base.columns | own.columns,
             "skip": base.skip + own.skip,
             "keep_other_columns": keep.keep_other_columns,
         }
