@@ -1,16 +1,15 @@
 """Whether risks are the right size."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import chdtrc, expit, logit
-from statsmodels.discrete.discrete_model import Logit
 
 from carecast_models.evaluation.discrimination import has_both_classes
 from carecast_models.evaluation.intervals import UNKNOWN, Estimate, Z, patient_codes
+from carecast_models.fitting import logistic
 
 # A separated fit gives risks of exactly 0 and 1, which have no log-odds.
 _NEAREST = 1e-15
@@ -21,8 +20,7 @@ def log_odds(risk: np.ndarray) -> np.ndarray:
 
 
 def log_likelihood(outcome: np.ndarray, risk: np.ndarray) -> float:
-    linear = log_odds(risk)
-    return float(np.sum(outcome * linear - np.logaddexp(0, linear)))
+    return float(logistic.log_likelihood(log_odds(risk), outcome).sum())
 
 
 def calibration_intercept(
@@ -34,7 +32,7 @@ def calibration_intercept(
     linear, events = log_odds(risk), np.sum(outcome)
     shift = brentq(lambda shift: expit(linear + shift).sum() - events, -80, 80)
     design = np.ones((len(linear), 1))
-    return Estimate(shift, _standard_errors(design, outcome, expit(linear + shift), patients)[0])
+    return _estimates(design, np.array([shift]), linear + shift, outcome, patients)[0]
 
 
 def calibration_line(
@@ -47,19 +45,10 @@ def calibration_line(
     cases, others = linear[outcome == 1], linear[outcome == 0]
     if min(cases.max() - others.min(), others.max() - cases.min()) < 1e-9:
         return UNKNOWN, UNKNOWN
-    centre, spread = linear.mean(), linear.std()
-    scaled = np.column_stack([np.ones(len(linear)), (linear - centre) / spread])
-    with warnings.catch_warnings(action="ignore"):
-        fit = Logit(np.asarray(outcome, dtype=float), scaled, check_rank=False).fit(
-            disp=False, maxiter=100, skip_hessian=True
-        )
-    if not fit.mle_retvals["converged"]:
-        return UNKNOWN, UNKNOWN
-    slope = fit.params[1] / spread
-    intercept = fit.params[0] - slope * centre
-    design = np.column_stack([scaled[:, 0], linear])
-    errors = _standard_errors(design, outcome, expit(intercept + slope * linear), patients)
-    return Estimate(intercept, errors[0]), Estimate(slope, errors[1])
+    design = np.column_stack([np.ones(len(linear)), linear])
+    fit = logistic.fit_logistic(design, outcome.astype(float))
+    intercept, slope = _estimates(design, fit.coefficients, fit.log_odds, outcome, patients)
+    return intercept, slope
 
 
 def observed_to_expected(
@@ -101,17 +90,21 @@ def hosmer_lemeshow(outcome: np.ndarray, risk: np.ndarray, *, fitted_here: bool)
     }
 
 
-def _standard_errors(
-    design: np.ndarray, outcome: np.ndarray, fitted: np.ndarray, patients: np.ndarray | None
-) -> np.ndarray:
-    """From the information matrix; where patients repeat, from its sandwich."""
-    covariance = np.linalg.pinv(design.T @ (design * (fitted * (1 - fitted))[:, None]))
+def _estimates(
+    design: np.ndarray,
+    coefficients: np.ndarray,
+    linear: np.ndarray,
+    outcome: np.ndarray,
+    patients: np.ndarray | None,
+) -> list[Estimate]:
+    """Standard errors from the information matrix; where patients repeat, from its sandwich."""
+    information = logistic.information_of(design, expit(linear) * expit(-linear))
+    fit = logistic.Fit(coefficients, linear, math.nan, information)
     codes = patient_codes(patients, len(outcome))
-    size = codes.max() + 1
-    if size < 2:
-        return np.full(design.shape[1], np.nan)
-    if size < len(outcome):
-        scores = np.column_stack([np.bincount(codes, x * (outcome - fitted)) for x in design.T])
-        influence = scores @ covariance
-        covariance = influence.T @ influence * size / (size - 1)
-    return np.sqrt(np.diag(covariance))
+    if codes.max() == 0:
+        variances = np.full(len(coefficients), np.nan)
+    elif codes.max() + 1 < len(outcome):
+        variances = logistic.clustered_covariance(design, outcome, fit, codes).diagonal()
+    else:
+        variances = fit.covariance.diagonal()
+    return [Estimate(*pair) for pair in zip(coefficients, np.sqrt(variances.clip(0)), strict=True)]

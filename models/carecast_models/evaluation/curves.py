@@ -50,10 +50,11 @@ def _decision(outcome: np.ndarray, risk: np.ndarray) -> list[dict]:
     rate = outcome.mean()
     step = 0.01 if rate >= 0.04 else 0.001
     everyone = Confusion.of(outcome, np.ones(len(outcome), dtype=bool))
-    points = []
+    points, previous = [], everyone
     for threshold in np.arange(step, min(5 * rate, 0.5 + rate, 0.95), step).round(3):
         counts = Confusion.of(outcome, risk >= threshold)
-        if min(counts) >= SMALLEST_COUNT:
+        if min(*counts, previous.tp - counts.tp, previous.fp - counts.fp) >= SMALLEST_COUNT:
+            previous = counts
             points.append(
                 {
                     "threshold": threshold,

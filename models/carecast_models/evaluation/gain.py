@@ -1,5 +1,6 @@
 """What the notes add to the structured record."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,7 +26,7 @@ def development_gain(
         "aic_reduction_pct": 100 * ratio(-aic, structured["aic"]),
         "chi2": chi2,
         "df": df,
-        "p": chdtrc(df, max(chi2, 0)) if df > 0 else 1.0,
+        "p": 1.0 if chi2 <= 0 else chdtrc(df, chi2) if df > 0 else math.nan,
     }
 
 

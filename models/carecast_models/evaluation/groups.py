@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from carecast_models.evaluation.small_numbers import SMALLEST_COUNT
+from carecast_models.fitting.inputs import MISSING, level_name, read_levels
 
 NOT_RECORDED = "Not recorded"
 POOLED = "All other groups"
@@ -22,21 +23,30 @@ def as_groups(values: pd.Series, patients: np.ndarray, reference: np.ndarray) ->
 
     Groups of very few patients are pooled, since even the name of one can identify somebody.
     """
-    values = values.reset_index(drop=True)
     if is_numeric(values) and values.nunique() > 10:
-        groups = _bands(values.astype(float), reference)
+        values = _bands(values.astype(float), reference)
+    codes, names = read_levels(values)
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
+        in_order = [level_name(level) for level in values.dtype.categories]
+    elif is_numeric(values):
+        in_order = [level_name(level) for level in np.sort(values.dropna().unique())]
     else:
-        groups = values.astype("category").cat.rename_categories(
-            lambda level: f"{level:g}" if isinstance(level, float) else str(level)
-        )
-    sizes = pd.Series(patients).groupby(groups, observed=True).nunique()
-    kept = set(sizes[sizes >= SMALLEST_COUNT].nlargest(_MOST_GROUPS).index)
-    names = [name for name in groups.cat.categories if name in kept]
-    order = list(dict.fromkeys([*names, POOLED, NOT_RECORDED]))
-    # A missing value has code -1, and so takes the last entry.
-    recoded = [order.index(name if name in kept else POOLED) for name in groups.cat.categories]
-    codes = np.array([*recoded, order.index(NOT_RECORDED)])[groups.cat.codes]
-    return pd.Categorical.from_codes(codes, order).remove_unused_categories()
+        in_order = sorted(names, key=str.casefold)
+    kept = set(common_levels(values, patients)[:_MOST_GROUPS]) - {MISSING}
+    shown = {name: name for name in in_order if name in kept} | {
+        None: POOLED,
+        MISSING: NOT_RECORDED,
+    }
+    order = list(dict.fromkeys(shown.values()))
+    places = np.array([order.index(shown.get(name, POOLED)) for name in names])
+    return pd.Categorical.from_codes(places[codes], order).remove_unused_categories()
+
+
+def common_levels(values: pd.Series, patients: np.ndarray) -> list[str]:
+    """The levels that enough patients have for them to be named, commonest first."""
+    codes, names = read_levels(values)
+    sizes = pd.Series(patients).groupby(codes).nunique().sort_values(ascending=False, kind="stable")
+    return [names[code] for code in sizes.index[sizes >= SMALLEST_COUNT]]
 
 
 def _bands(values: pd.Series, reference: np.ndarray) -> pd.Series:

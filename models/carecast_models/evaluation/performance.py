@@ -10,6 +10,9 @@ from carecast_models.evaluation import calibration
 from carecast_models.evaluation.discrimination import Ranking, auc
 from carecast_models.evaluation.intervals import mean
 
+# With enough patients any departure is significant; one this small changes no decision.
+_TOLERATED = 0.1
+
 
 def performance(
     outcome: np.ndarray,
@@ -65,3 +68,11 @@ def explained(outcome: np.ndarray, log_likelihood: float) -> dict[str, float]:
         mcfadden = 1 - log_likelihood / null
         nagelkerke = math.expm1(2 * (null - log_likelihood) / rows) / math.expm1(2 * null / rows)
     return {"log_likelihood": log_likelihood, "mcfadden_r2": mcfadden, "nagelkerke_r2": nagelkerke}
+
+
+def is_miscalibrated(measures: dict[str, Any], key: str) -> bool:
+    """Whether `observed_expected` or `calibration_slope` is both surely and usefully off 1."""
+    low, high = measures[f"{key}_ci"]
+    if low is None or high is None:
+        return False
+    return bool((low > 1 or high < 1) and abs(measures[key] - 1) > _TOLERATED)

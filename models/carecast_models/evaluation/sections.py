@@ -1,5 +1,6 @@
 """The parts of results.json that follow from outcomes and risks."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,8 @@ from carecast_models.evaluation.plain import plain
 from carecast_models.evaluation.survival import survival_by_tercile
 
 PERIODS = ("development", "validation")
+# On fewer patients with the outcome than this, DeLong's interval is far too narrow.
+FEWEST_FOR_A_VERDICT = 5
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,12 @@ def evaluate(
 
 def _size(cohort: _Cohort, rows: np.ndarray) -> dict[str, int]:
     outcome, patients = cohort.select(rows)
-    return {"n": len(outcome), "events": outcome.sum(), "patients": count_patients(patients)}
+    return {
+        "n": len(outcome),
+        "events": outcome.sum(),
+        "patients": count_patients(patients),
+        "patients_with_event": count_patients(patients[outcome == 1]),
+    }
 
 
 def _model(cohort: _Cohort, model: ModelRisks, follow_up: pd.DataFrame | None) -> dict[str, Any]:
@@ -161,9 +169,10 @@ def _gain(
 ) -> dict[str, Any]:
     def against(name: str) -> dict[str, Any]:
         selected = cohort.select(cohort.validation, models["text"].risk, models[name].risk)
-        return validation_gain(
-            compare_aucs(*selected), measured[name]["validation"], measured["text"]["validation"]
-        )
+        gain = compare_aucs(*selected)
+        if gain.value and _rarer_class(cohort) < FEWEST_FOR_A_VERDICT:
+            gain = Estimate(gain.value, math.nan)
+        return validation_gain(gain, measured[name]["validation"], measured["text"]["validation"])
 
     gain = {
         **development_gain(measured["structured"]["development"], measured["text"]["development"]),
@@ -197,9 +206,14 @@ def _comparators(
     return compared
 
 
+def _rarer_class(cohort: _Cohort) -> int:
+    """Validation patients with the outcome, or those without it if they are fewer."""
+    outcome, patients = cohort.select(cohort.validation)
+    return min(count_patients(patients[outcome == value]) for value in (0, 1))
+
+
 def _warnings(cohort: _Cohort) -> list[str]:
-    outcome = cohort.outcome[cohort.validation]
-    rarer = min(outcome.sum(), len(outcome) - outcome.sum())
+    rarer = _rarer_class(cohort)
     if not rarer:
         return [
             "Every validation row has the same outcome, so discrimination cannot be measured. "
@@ -207,7 +221,7 @@ def _warnings(cohort: _Cohort) -> list[str]:
         ]
     if rarer < 100:
         return [
-            "The validation data have fewer than 100 events or fewer than 100 non-events, so "
-            "their measures are imprecise. Read the intervals, or validate on more data."
+            "Fewer than 100 validation patients had the outcome, or fewer than 100 did not, so "
+            "the measures are imprecise. Read the intervals, or validate on more data."
         ]
     return []

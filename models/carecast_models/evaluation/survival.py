@@ -1,5 +1,6 @@
 """Time to the outcome, by tercile of risk."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,22 +17,24 @@ _MOST_STEPS = 60
 def survival_by_tercile(
     time: np.ndarray, event: np.ndarray, risk: np.ndarray, patients: np.ndarray
 ) -> dict[str, Any]:
+    """A curve for each tercile. One with too few events shares a neighbour's curve."""
     group, cuts = quantile_groups(risk, 3)
-    terciles = {}
-    for number in np.unique(group):
-        rows = group == number
-        events = int(event[rows].sum())
+    ends = pooled_steps(np.bincount(group, event).cumsum(), np.bincount(group, 1 - event).cumsum())
+    curves = []
+    for after, last in pairwise([-1, *ends]):
+        rows = (group > after) & (group <= last)
         days, counts = np.unique(time[rows & (event == 1)], return_counts=True)
-        shown = days[
-            pooled_steps(counts.cumsum(), least=max(SMALLEST_COUNT, events // _MOST_STEPS))
-        ]
-        terciles[TERCILES[number]] = {
-            "n": int(rows.sum()),
-            "events": events,
-            "last_day": time[rows].max(),
-            **kaplan_meier(time[rows], event[rows], shown, patients[rows]),
-        }
-    return {"cuts": cuts, "terciles": terciles, "logrank": logrank(time, event, group, patients)}
+        least = max(SMALLEST_COUNT, counts.sum() // _MOST_STEPS)
+        shown = days[pooled_steps(counts.cumsum(), least=least)]
+        curves.append(
+            {
+                "terciles": TERCILES[after + 1 : last + 1],
+                "n": rows.sum(),
+                "events": counts.sum(),
+                **kaplan_meier(time[rows], event[rows], shown, patients[rows]),
+            }
+        )
+    return {"cuts": cuts, "curves": curves, "logrank": logrank(time, event, group, patients)}
 
 
 def kaplan_meier(

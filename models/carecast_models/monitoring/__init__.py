@@ -1,0 +1,1 @@
+"""Watching a deployed model, and planning from its risks."""

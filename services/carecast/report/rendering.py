@@ -1,0 +1,42 @@
+"""The report's files."""
+
+from base64 import b64encode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from carecast.report import answer, contents, statements
+from carecast.report.cells import Table
+from carecast.report.drawing import Plot
+from carecast.report.run import Run
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("carecast.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["embedded"] = lambda svg: f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+_TEMPLATES.tests["table"] = lambda item: isinstance(item, Table)
+
+
+def render(run: Run) -> dict[str, bytes]:
+    sections = contents.sections(run)
+    items = [item for section in sections.values() for item in section]
+    tables = [item for item in items if isinstance(item, Table)]
+    checklist = statements.tripod(run, {table.name for table in tables})
+    page = _TEMPLATES.get_template("report.html").render(
+        run=run,
+        answer=answer.answer(run),
+        notices=answer.notices(run),
+        warnings=answer.warnings(run),
+        design=statements.design(run),
+        sections=sections,
+        limits=statements.limits(run),
+        checklist=checklist,
+        provenance=statements.provenance(run),
+    )
+    files = {"report.html": page.encode()}
+    for table in [*tables, checklist, *contents.csv_only(run)]:
+        files[f"tables/{table.name}.csv"] = table.to_csv(synthetic=run.synthetic)
+    return files | {f"plots/{item.name}.svg": item.svg for item in items if isinstance(item, Plot)}
