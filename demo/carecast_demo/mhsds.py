@@ -122,6 +122,8 @@ def _spells(rows: pa.Table) -> pa.Table:
             **_date_and_time("Start{}HospProvSpell", rows["start"]),
             "MethAdmMHHospProvSpell": _coded(rows, "method"),
             **_date_and_time("Disch{}HospProvSpell", rows["end"]),
+            "site": rows["site"],
+            "cost": rows["cost"],
             "recorded_at": rows["recorded_at"],
         }
     )
@@ -135,8 +137,6 @@ def _ward_stays(rows: pa.Table) -> pa.Table:
             **_date_and_time("Start{}WardStay", rows["start"]),
             **_date_and_time("End{}WardStay", rows["end"]),
             "MHAdmittedPatientClass": _coded(rows, "ward"),
-            "site": rows["site"],
-            "cost": rows["cost"],
             "recorded_at": rows["recorded_at"],
         }
     )
