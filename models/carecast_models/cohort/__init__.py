@@ -1,0 +1,1 @@
+"""Who enters a study, when, and what happens to them afterwards."""

@@ -1,0 +1,1 @@
+"""The feature store: records, as they were known at each index time."""
