@@ -59,6 +59,7 @@ def upgrade() -> None:
         sa.Column("steps_done", sa.Integer(), nullable=False),
         sa.Column("rows", sa.JSON(), nullable=False),
         sa.Column("refused", sa.BigInteger(), nullable=False),
+        sa.Column("skipped", sa.JSON(), nullable=False),
         sa.Column("jobs", sa.Integer(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_batches")),
