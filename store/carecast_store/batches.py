@@ -125,6 +125,11 @@ def record_step(
         connection.execute(refusals.insert().values(batch_id=batch_id), list(map(asdict, refused)))
 
 
+def record_skipped(connection: Connection, batch_id: int, reasons: dict[str, str]) -> None:
+    """Files that hold no records, such as a README, by name."""
+    connection.execute(batches.update().where(batches.c.id == batch_id).values(skipped=reasons))
+
+
 def touch(connection: Connection, batch_id: int, patients: Sequence[str]) -> None:
     rows = pa.table({"batch_id": pa.repeat(batch_id, len(patients)), "patient_id": patients})
     insert_table(connection, touched, rows)

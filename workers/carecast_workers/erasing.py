@@ -9,6 +9,7 @@ from pathlib import Path
 from carecast_store import batches, erasure, ledger, runs
 from carecast_store.database import take_turns
 from carecast_store.ledger import Priority
+from carecast_store.spreadsheet import safe_cell
 from carecast_workers.attempts import run_next, runner_name
 from carecast_workers.queuing import queue_scoring
 from carecast_workers.service import Service
@@ -83,7 +84,7 @@ def _without(table: bytes, patient_id: str) -> bytes | None:
         return None
     rows = list(csv.reader(io.StringIO(table.decode(), newline="")))
     # A saved folder has an apostrophe before any id that a spreadsheet would take for a formula.
-    theirs = {patient_id, f"'{patient_id}"}
+    theirs = {patient_id, safe_cell(patient_id)}
     kept = rows[:1] + [row for row in rows[1:] if not (row and row[0] in theirs)]
     if len(kept) == len(rows):
         return None

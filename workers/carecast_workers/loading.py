@@ -55,8 +55,8 @@ def load_upload(attempt: Attempt) -> None:
         if batch is None or not paths:
             _abandon(attempt)
             return
-        chunks = read_records(paths, _read_options(attempt.service, batch["options"]))
-        _load(attempt, chunks, batch["steps_done"], batch["rows"], lambda rows: None)
+        options = _read_options(attempt.service, batch["options"])
+        _load(attempt, paths, options, batch["steps_done"], batch["rows"], lambda rows: None)
 
 
 def load_files(
@@ -72,7 +72,7 @@ def load_files(
     attempt = Attempt(service, job)
     try:
         with attempt.kept_alive():
-            _load(attempt, read_records(paths, options), 0, {}, progress)
+            _load(attempt, paths, options, 0, {}, progress)
     except (Exception, KeyboardInterrupt):
         _abandon(attempt)
         raise
@@ -81,13 +81,15 @@ def load_files(
 
 def _load(
     attempt: Attempt,
-    chunks: Iterable[Chunk],
+    paths: Sequence[Path],
+    options: ReadOptions,
     steps_done: int,
     loaded: dict[str, int],
     progress: Callable[[int], None],
 ) -> None:
     batch_id, priority = _batch_of(attempt), attempt.job.priority
-    for number, chunk in enumerate(_steps(chunks)):
+    skipped: dict[str, str] = {}
+    for number, chunk in enumerate(_steps(read_records(paths, options, skipped.__setitem__))):
         if number < steps_done:
             continue
         if _is_backfill(chunk):
@@ -101,6 +103,7 @@ def _load(
         if chunk.table == "notes":
             attempt.service.wake()
     with attempt.last_step() as connection:
+        batches.record_skipped(connection, batch_id, skipped)
         queue_scoring(connection, batches.end_load(connection, batch_id), priority, batch_id)
 
 

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from carecast.cli.progress import finish_jobs, progress_bar, say
-from carecast.cli.reading_options import Format, Mapping, MonthFirst, Table, read_options
+from carecast.cli.reading_options import (
+    Format,
+    Mapping,
+    MonthFirst,
+    Table,
+    print_skipped,
+    read_options,
+)
 
 if TYPE_CHECKING:
     from carecast_store.reading import ReadOptions
@@ -53,6 +60,8 @@ def load_paths(
         for refusal in batches.refused_rows(connection, batch_id):
             say(f"refused: {refusal}")
         unreadable = len(batches.unreadable_notes(connection, batch_id))
+    for file, reason in batch["skipped"].items():
+        print_skipped(file, reason)
     if batch["refused"]:
         say(f"{batch['refused']:,} refused. Mend them and load again: no row will be doubled.")
     if unreadable:

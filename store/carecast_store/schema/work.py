@@ -16,6 +16,7 @@ batches = numbered(
     sa.Column("steps_done", sa.Integer, nullable=False, default=0),
     sa.Column("rows", sa.JSON, nullable=False, default={}),
     sa.Column("refused", sa.BigInteger, nullable=False, default=0),
+    sa.Column("skipped", sa.JSON, nullable=False, default={}),
     sa.Column("jobs", sa.Integer, nullable=False, default=0),
     sa.Column("error", sa.Text),
     sa.UniqueConstraint("submitter", "idempotency_key"),
