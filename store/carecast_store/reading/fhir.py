@@ -147,5 +147,6 @@ def fhir_batches(sources: list[Source], on_skip: OnSkip) -> Iterator[Batch]:
     drugs = re.compile(rb'\s*\{[^\n]*?"resourceType"\s*:\s*"Medication"')
     for source in sorted(sources, key=lambda source: not drugs.match(_start(source)[:2000])):
         yield from _file_batches(source, medications, unused)
-    for kind, count in sorted(unused.items()):
-        on_skip(f"{count:,} {kind} resources", "they give no row of a record table")
+    if unused:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(unused.items()))
+        on_skip("FHIR resources that give no row", counts)

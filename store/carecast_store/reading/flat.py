@@ -14,7 +14,6 @@ from carecast_store.errors import InputError
 from carecast_store.reading import bodies, limits, note_files
 from carecast_store.reading.batches import Batch, Unreadable, present, tidy
 from carecast_store.reading.catalogue import Catalogue, Target
-from carecast_store.reading.columns import merge_repeats
 from carecast_store.reading.fhir import fhir_batches
 from carecast_store.reading.file_types import read_batches
 from carecast_store.reading.folders import OnSkip, sort_out
@@ -23,6 +22,7 @@ from carecast_store.reading.mapping import Rule
 from carecast_store.reading.names import squash
 from carecast_store.reading.options import ReadOptions
 from carecast_store.reading.sources import Source, find_sources
+from carecast_store.reading.translation import translate
 from carecast_store.records import Column, RecordTable
 
 if TYPE_CHECKING:
@@ -124,9 +124,7 @@ def _note_batches(catalogue: Catalogue, on_skip: OnSkip) -> Iterator[Batch]:
                     break
                 continue
             try:
-                yield catalogue.mapped(
-                    merge_repeats(batch), Target(_BARE_NOTES, (named or rules)[0])
-                )[0]
+                yield translate(batch, Target(_BARE_NOTES, (named or rules)[0]), catalogue)[0]
             except Unreadable as fault:
                 if not (contents.notes and named and fault.column == "text"):
                     raise _error([fault.refusal(batch.file)]) from None

@@ -146,7 +146,10 @@ def _parse(text: str, label: str) -> Mapping:
 
 
 @cache
-def standard(name: str) -> Mapping:
+def standard(name: str | None) -> Mapping:
+    """The mapping that comes with a format. FHIR is not made of tables, and has none."""
+    if name in (None, "fhir"):
+        return Mapping()
     text = (files(__package__) / "formats" / f"{name}.toml").read_text("utf-8")
     return _parse(text, name)
 
@@ -199,6 +202,4 @@ def _overridden(base: Mapping, own: Mapping) -> Mapping:
 
 def load_mapping(options: ReadOptions) -> Mapping:
     own = _read(Path(options.mapping)) if options.mapping else Mapping()
-    if options.format in (None, "fhir"):
-        return own
     return _overridden(standard(options.format), own)

@@ -1,5 +1,6 @@
 """Files and folders to checked chunks of the record tables."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -17,9 +18,10 @@ from carecast_store.reading.folders import OnSkip, sort_out
 from carecast_store.reading.mapping import Rule, standard
 from carecast_store.reading.names import named_in
 from carecast_store.reading.options import ReadOptions
-from carecast_store.reading.rows import all_columns, check_rows
+from carecast_store.reading.rows import Checked, all_columns, check_rows
 from carecast_store.reading.sources import Source, find_sources
 from carecast_store.reading.surveys import Survey
+from carecast_store.reading.translation import translate
 from carecast_store.records import TABLES
 
 Batches = Callable[[], Iterable[Batch]]
@@ -29,14 +31,15 @@ def _refused(*refusals: Refusal) -> Chunk:
     return Chunk(None, None, list(refusals))
 
 
-def _split(chunk: Chunk) -> Iterator[Chunk]:
+def _split(chunk: Checked) -> Iterator[Checked]:
     if chunk.rows is None or len(chunk.rows) <= limits.BATCH_ROWS:
         yield chunk
         return
     pieces = -(-len(chunk.rows) // limits.BATCH_ROWS)
     step = -(-len(chunk.rows) // pieces)
     for start in range(0, len(chunk.rows), step):
-        yield Chunk(chunk.table, chunk.rows.slice(start, step), [] if start else chunk.refusals)
+        rows, lines = chunk.rows.slice(start, step), chunk.lines[start : start + step]
+        yield replace(chunk, rows=rows, lines=lines, refusals=[] if start else chunk.refusals)
 
 
 def _unknown(source: Source) -> str:
@@ -112,28 +115,35 @@ class _Load:
         self, batches: Iterable[Batch], again: Batches, targets: list[Target]
     ) -> Iterator[Chunk]:
         surveys = [self.survey(again, target) for target in targets]
+        left_out: Counter[str] = Counter()
         for batch in batches:
+            try:
+                if any(self.lists_note_files(batch, target) for target in targets):
+                    yield _refused(*batch.refusals)
+                    continue
+                chunks = []
+                for target, survey in zip(targets, surveys, strict=True):
+                    ours, origins = translate(batch, target, self.catalogue)
+                    chunks.append(check_rows(ours, target.table, self.options, survey, origins))
+            except Unreadable as fault:
+                yield _refused(fault.refusal(batch.file))
+                return
+            # A file that fills two tables has each of its faults reported once.
             reported: set[Refusal] = set()
-            for target, survey in zip(targets, surveys, strict=True):
-                try:
-                    if self.lists_note_files(batch, target):
-                        yield _refused(*batch.refusals)
-                        continue
-                    mapped, origins = self.catalogue.mapped(batch, target)
-                    chunk = check_rows(mapped, target.table, self.options, survey, origins)
-                except Unreadable as fault:
-                    yield _refused(fault.refusal(batch.file))
-                    return
-                # A file that fills two tables has each of its faults reported once.
+            left_out[batch.file] += len(batch) + len(batch.refusals)
+            for target, chunk in zip(targets, chunks, strict=True):
                 refusals = [refusal for refusal in chunk.refusals if refusal not in reported]
                 reported.update(refusals)
-                if len(mapped) or refusals or not (target.rule.where or target.rule.unless):
+                left_out[batch.file] -= len(chunk.lines) + len(refusals)
+                if len(chunk.lines) or refusals or not (target.rule.where or target.rule.unless):
                     yield from _split(replace(chunk, refusals=refusals))
+        for file, count in (+left_out).items():
+            self.on_skip(file, f"{count:,} of its rows, which the mapping leaves out")
 
     def survey(self, batches: Batches, target: Target) -> Survey:
         columns = all_columns(target.table)
         return Survey(
-            lambda: (self.catalogue.mapped(batch, target)[0] for batch in batches()),
+            lambda: (translate(batch, target, self.catalogue)[0] for batch in batches()),
             [column.name for column in columns if column.type == "time"],
             [column.name for column in columns if column.type == "number"],
             self.options.day_first,
@@ -147,7 +157,7 @@ class _Load:
         if "text" in target.rule.columns or columns.written("text"):
             return False
         columns.add("text", columns.get(None))
-        mapped, _ = self.catalogue.mapped(columns.batch, target)
+        mapped, _ = translate(columns.batch, target, self.catalogue)
         cells = {name: values.to_pylist() for name, values in mapped.columns.items()}
         for row, name in enumerate(cells.get("note_id", [])):
             unmatched = mapped.refusal(row, "note_id", "has no text, and no file of that name")

@@ -1,6 +1,7 @@
 """Checking a batch against a record table, column by column."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,14 @@ _NO_DATE = [-25569, -25568, -25567, -79257]
 _FAR_FUTURE = np.datetime64("2999-01-01", "us").astype(np.int64)
 _NOT_AVAILABLE = pa.array(["NA", "#N/A", "<NA>", "NaN", "nan"])
 _ODD_ID = r'^="|^\d(?:[.,]\d+)?[eE]\+\d+$|^[\[{]|[\x00-\x1f\x{fffd}]'
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checked(Chunk):
+    """A chunk that knows where its rows stood."""
+
+    file: str
+    lines: np.ndarray
 
 
 def all_columns(table: RecordTable) -> tuple[Column, ...]:
@@ -188,7 +197,7 @@ def check_rows(
     options: ReadOptions,
     survey: Survey,
     origins: Mapping[str, str],
-) -> Chunk:
+) -> Checked:
     """Type a batch whose columns have our names. `origins` gives the file's own, for refusals."""
     check = _Check(batch, table, options, survey, origins)
     deleted = check.column(DELETED)
@@ -206,8 +215,10 @@ def check_rows(
             values[name] = bodies.without_nul(tidy(cells))
             check.refuse(bodies.too_long(cells, limits.TEXT_CHARACTERS), name, bodies.TOO_LONG)
     rows = pa.table(values)
-    return Chunk(
+    return Checked(
         table.name,
         rows if check.sound.all() else rows.filter(check.sound),
         sorted(check.refusals, key=lambda refusal: refusal.line or 0),
+        file=batch.file,
+        lines=batch.lines[check.sound],
     )
