@@ -78,6 +78,8 @@ def _follow_patients(
         presenting = at_home & (people.first_week == week)
         just_home = np.exp((home_since - monday).clip(max=0) / 45)
         risk = 0.75 * illness + instability + 0.16 * admitted_before.clip(max=4)
+        # The first years are a critical period: those at low risk do better, and the rest worse.
+        risk += np.exp((people.first_week - week).clip(max=0) / 90) * (risk.clip(max=2.5) - 1.8)
         relapse = admission_rate * np.exp(risk + just_home * (0.7 * illness + 0.3 * instability))
         relapse = np.where(presenting, 60 * admission_rate * np.exp(0.8 * illness), relapse)
         admitted = at_home & happens(rng, 0.16 * np.tanh(relapse / 0.16))
@@ -90,7 +92,7 @@ def _follow_patients(
         admitted_before[who] += 1
 
         under_care = ~np.isnan(opened)
-        settled = discharge_rate * np.exp(-0.7 * illness - 0.4 * people.adversity - 3 * just_home)
+        settled = discharge_rate * np.exp(-0.6 * illness - 0.5 * instability - 3 * just_home)
         settled *= 0.35 + 0.65 * (monday - opened > 100)
         closing = np.flatnonzero(under_care & at_home & ~admitted & happens(rng, settled))
         closed = office_hours(rng, np.full(len(closing), week))
@@ -208,7 +210,7 @@ def _contacts(
     patient, week = weeks["patient"].to_numpy(), weeks["week"].to_numpy()
     elapsed = weeks["elapsed"].to_numpy()
     illness = people.weekly_illness[week, patient]
-    need = 0.45 * illness + 0.5 * people.adversity[patient] + 0.5 * people.disengagement[patient]
+    need = 0.5 * illness + 0.5 * people.adversity[patient] + 0.6 * people.disengagement[patient]
     rate = people.typical("weekly_contacts")[patient] * np.where(
         elapsed < 13,
         1.8 * np.exp(0.3 * illness),
