@@ -47,6 +47,21 @@ def upgrade() -> None:
         op.f("ix_alerts_state_team_risk"), "alerts", ["state", "team", "risk"], unique=False
     )
     op.create_table(
+        "audit",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("actor", KEY, nullable=False),
+        sa.Column("action", KEY, nullable=False),
+        sa.Column("patient_id", KEY, nullable=True),
+        sa.Column("detail", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_audit_action_id"), "audit", ["action", "id"], unique=False)
+    op.create_index(op.f("ix_audit_actor_id"), "audit", ["actor", "id"], unique=False)
+    op.create_index(op.f("ix_audit_patient_id_id"), "audit", ["patient_id", "id"], unique=False)
+    op.create_index(op.f("ix_audit_time"), "audit", ["time"], unique=False)
+    op.create_table(
         "batches",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("submitter", sa.Text(), nullable=False),
@@ -412,6 +427,31 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "sessions",
+        sa.Column("digest", KEY, nullable=False),
+        sa.Column("user_id", sa.BigInteger(), nullable=False),
+        sa.Column("seen_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_sessions")),
+    )
+    op.create_table(
+        "sign_in_attempts",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("name_digest", KEY, nullable=False),
+        sa.Column("address", KEY, nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sign_in_attempts")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_sign_in_attempts_time"), "sign_in_attempts", ["time"], unique=False)
+    op.create_table(
+        "sign_in_links",
+        sa.Column("digest", KEY, nullable=False),
+        sa.Column("user_id", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_sign_in_links")),
+    )
+    op.create_table(
         "standings",
         sa.Column("patient_id", KEY, nullable=False),
         sa.Column("study", sa.Text(), nullable=False),
@@ -446,6 +486,21 @@ def upgrade() -> None:
     op.create_index(op.f("ix_stays_patient_id"), "stays", ["patient_id"], unique=False)
     op.create_index(op.f("ix_stays_row_key"), "stays", ["row_key"], unique=False)
     op.create_table(
+        "tokens",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("digest", KEY, nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("teams", sa.JSON(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("revoked_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
+        sa.UniqueConstraint("digest", name=op.f("uq_tokens_digest")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "tombstones",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("table_name", sa.Text(), nullable=False),
@@ -472,6 +527,21 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_upload_parts_batch_id"), "upload_parts", ["batch_id"], unique=False)
+    op.create_table(
+        "users",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("name", KEY, nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("teams", sa.JSON(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=True),
+        sa.Column("identity", KEY, nullable=True),
+        sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
+        sa.UniqueConstraint("identity", name=op.f("uq_users_identity")),
+        sa.UniqueConstraint("name", name=op.f("uq_users_name")),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "wrong_mentions",
         sa.Column("note_row", sa.BigInteger(), nullable=False),
