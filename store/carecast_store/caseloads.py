@@ -1,0 +1,114 @@
+"""Whose patient is whose, decided from the latest version of the records themselves."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from carecast_store.database import Connection
+from carecast_store.principals import UNASSIGNED, Principal
+from carecast_store.schema.base import now
+from carecast_store.schema.records import record_tables
+from carecast_store.schema.scoring import alerts
+
+Condition = sa.ColumnElement[bool]
+_patients, _referrals = record_tables["patients"], record_tables["referrals"]
+# A date alone means the end of that day, but what starts today has started.
+_TODAY = timedelta(days=1)
+_KNOWN = sa.select(
+    sa.or_(
+        *(
+            sa.exists().where(table.c.patient_id == sa.bindparam("patient_id"))
+            for table in record_tables.values()
+        )
+    )
+)
+
+
+def is_known(connection: Connection, patient_id: str) -> bool:
+    """Whether any table has a row of theirs."""
+    return bool(connection.scalar(_KNOWN, {"patient_id": patient_id}))
+
+
+def may_see(connection: Connection, who: Principal, patient_id: str) -> bool:
+    """False for an unknown patient too."""
+    if who.is_admin:
+        return is_known(connection, patient_id)
+    return bool(connection.scalar(sa.select(visible(sa.literal(patient_id), who))))
+
+
+def visible(patient_id: sa.ColumnElement[Any], who: Principal) -> Condition:
+    """For a query over patients: true of those whom `who` may see."""
+    if who.role != "clinician":
+        return sa.true() if who.is_admin else sa.false()
+    time = now()
+    theirs = _referred(patient_id, who.teams, time) | _registered(patient_id, who.teams, time)
+    if UNASSIGNED not in who.teams:
+        return theirs
+    unrouted = alerts.alias()
+    return theirs | _any(unrouted, unrouted.c.patient_id == patient_id, unrouted.c.team.is_(None))
+
+
+def visible_alerts(who: Principal) -> Condition:
+    """For a query over alerts: true of those on the worklist of `who`."""
+    if who.role != "clinician":
+        return sa.true() if who.is_admin else sa.false()
+    time, patient_id = now(), alerts.c.patient_id
+    # The alert's team may be behind the records by a job, and the records decide.
+    routed = alerts.c.team.in_(who.teams) & _referred(patient_id, who.teams, time)
+    theirs = routed | _registered(patient_id, who.teams, time)
+    return theirs | alerts.c.team.is_(None) if UNASSIGNED in who.teams else theirs
+
+
+def known_teams(connection: Connection) -> dict[str, list[str]]:
+    """The `teams` and `practices` that the records name, which a clinician can be given."""
+    columns = {"teams": _referrals.c.team, "practices": _patients.c.practice}
+    return {
+        kind: sorted(connection.scalars(sa.select(column).where(column.is_not(None)).distinct()))
+        for kind, column in columns.items()
+    }
+
+
+def _referred(
+    patient_id: sa.ColumnElement[Any], teams: Collection[str], time: datetime
+) -> Condition:
+    referral = _referrals.alias()
+    return _any(
+        referral,
+        referral.c.patient_id == patient_id,
+        referral.c.team.in_(teams),
+        referral.c.accepted,
+        _spans(referral.c.start, referral.c.end, time),
+        _is_latest(referral, _referrals),
+    )
+
+
+def _registered(
+    patient_id: sa.ColumnElement[Any], teams: Collection[str], time: datetime
+) -> Condition:
+    patient = _patients.alias()
+    return _any(
+        patient,
+        patient.c.patient_id == patient_id,
+        patient.c.practice.in_(teams),
+        _spans(patient.c.registered_from, patient.c.registered_to, time),
+        _is_latest(patient, _patients),
+    )
+
+
+def _spans(start: sa.ColumnElement[Any], end: sa.ColumnElement[Any], time: datetime) -> Condition:
+    return (start.is_(None) | (start <= time + _TODAY)) & (end.is_(None) | (end > time))
+
+
+def _is_latest(version: sa.FromClause, table: sa.Table) -> Condition:
+    def known_at(row: sa.FromClause) -> sa.ColumnElement[Any]:
+        return sa.func.coalesce(row.c.recorded_at, row.c.get("start", sa.literal_column("0")))
+
+    other = table.alias()
+    later = sa.tuple_(known_at(other), other.c.id) > sa.tuple_(known_at(version), version.c.id)
+    return ~_any(other, other.c.row_key == version.c.row_key, later)
+
+
+def _any(rows: sa.FromClause, *conditions: Condition) -> Condition:
+    return sa.exists().select_from(rows).where(*conditions).correlate_except(rows)
