@@ -188,7 +188,7 @@ class Naming:
         timeless = predictor.table in ("patients", "index") or {"entry", "open"} & {
             name for name, condition in predictor.where.items() if condition.one_of == ["true"]
         }
-        if isinstance(window, Duration) and window and not timeless and predictor.skip is None:
+        if type(window) is Duration and window and not timeless and predictor.skip is None:
             return f"{label} (past {window})"
         return label
 

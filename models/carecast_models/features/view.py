@@ -9,6 +9,7 @@ from carecast_models.features import ranges
 from carecast_models.features.seen import Moments, Seen, link_stays
 from carecast_models.features.tables import KNOWN_AT_START, Records, Table
 from carecast_models.study import Study
+from carecast_models.study.measures import BeforeEntry
 
 # Rows are placed this many at a time, so that the work stays in the processor's cache.
 _BLOCK = 1 << 15
@@ -38,10 +39,10 @@ class View:
         return self.clock.day(self.until)
 
     def opening_day(self, window: Duration | str) -> np.ndarray:
+        if isinstance(window, BeforeEntry):
+            return add_to_days(self.clock.day(self.moments.began), window * -1)
         if isinstance(window, Duration):
             return add_to_days(self.day, window * -1)
-        if window == "since_entry":
-            return self.clock.day(self.moments.began)
         return np.full(self.moments.size, -(2**30))
 
     def opening(self, window: Duration | str) -> np.ndarray:
@@ -81,6 +82,9 @@ class View:
             self._last_window = None
             seen = self.known(name)
             if name not in ("patients", "index") and len(seen.rows):
+                if isinstance(window, BeforeEntry) or isinstance(skip, BeforeEntry):
+                    # Entry events need not be in the order of their index times.
+                    seen = self.marking_entry(seen)
                 first = seen.first if skip is None else self.outside(seen, skip)
                 seen = seen.within(
                     first, seen.stop if window == "all" else self.outside(seen, window)
@@ -91,7 +95,7 @@ class View:
     def outside(self, seen: Seen, window: Duration | str) -> np.ndarray:
         """The first slot whose window opens after the row has ended."""
         opening = self.opening(window)
-        if seen.table.is_span:
+        if seen.derived:
             return seen.first + (seen.table.end[seen.rows] >= opening[seen.first])
         return self.reaching(opening, seen.table, seen.rows, seen.table.time, beyond=1)
 

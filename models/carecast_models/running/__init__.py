@@ -12,6 +12,7 @@ import pandas as pd
 from carecast_models import analysis
 from carecast_models.analysis import Analysis
 from carecast_models.clock import instant
+from carecast_models.dataset import VALIDATION
 from carecast_models.errors import StudyError
 from carecast_models.features.tables import Records
 from carecast_models.fitting.inputs import read_levels
@@ -96,6 +97,8 @@ class _Run:
         if study.model is None:
             result = analysis.analyse(prepared.dataset, study.method, study.validation, self.seed)
         else:
+            if study.same_model:
+                prepared.dataset.rows["period"] = VALIDATION
             result = analysis.assess(prepared.dataset, SavedModel.model_validate(study.model))
         kept = merged(study.settings(), dict.fromkeys(("variants", "model", "same_model"), False))
         result.model = result.model.model_copy(update={"study": kept})

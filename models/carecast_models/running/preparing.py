@@ -69,7 +69,14 @@ def _fit_to_records(study: Study, records: Records) -> tuple[Study, list[str]]:
             )
         if table not in records and any(part.source == table for part in study.outcome.add):
             warnings.append(f"No {table} were loaded, so they add nothing to the outcome.")
+    gone, method = study.predictors.keys() - kept.keys(), study.method
+    steps: dict[str, object] = {
+        step: [name for name in getattr(method, step) if name not in gone]
+        for step in ("tree_on", "logs", "splines")
+    }
+    steps["interactions"] = [pair for pair in method.interactions if gone.isdisjoint(pair)]
     changes = {
+        "method": method.model_copy(update=steps) if gone else method,
         "predictors": kept,
         "describe": {name: each for name, each in study.describe.items() if _loaded(records, each)},
         "comparators": {

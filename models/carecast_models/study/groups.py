@@ -1,4 +1,4 @@
-"""The built-in groups of predictors that a study can include."""
+"""The files that ship in `studies`, among them the groups of predictors that a study includes."""
 
 import tomllib
 from importlib.resources import files
@@ -7,13 +7,13 @@ from typing import Any
 from carecast_models.errors import StudyError
 
 
-def shipped_files(*folder: str) -> dict[str, str]:
-    """The text of each TOML file in a folder of `studies`, by name."""
+def shipped_files(*folder: str, suffix: str = ".toml") -> dict[str, str]:
+    """The text of each file in a folder of `studies`, by name."""
     entries = files("carecast_models").joinpath("studies", *folder).iterdir()
     return {
-        entry.name.removesuffix(".toml"): entry.read_text("utf-8")
+        entry.name.removesuffix(suffix): entry.read_text("utf-8")
         for entry in sorted(entries, key=lambda entry: entry.name)
-        if entry.name.endswith(".toml")
+        if entry.name.endswith(suffix)
     }
 
 

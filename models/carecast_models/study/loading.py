@@ -21,11 +21,16 @@ def check_study(settings: dict[str, Any]) -> Study:
         ) from None
 
 
-def parse_study(toml_text: str) -> Study:
+def _parse_toml(toml_text: str) -> dict[str, Any]:
     try:
-        return check_study(tomllib.loads(toml_text))
+        return tomllib.loads(toml_text)
     except tomllib.TOMLDecodeError as error:
         raise StudyError(f"The study is not valid TOML: {error}.") from None
+
+
+def parse_study(toml_text: str) -> Study:
+    """A study from text, which may have come from anywhere: no file that it names is read."""
+    return check_study(_parse_toml(toml_text))
 
 
 def study_text(name_or_path: str | Path) -> str:
@@ -45,7 +50,24 @@ def study_text(name_or_path: str | Path) -> str:
 
 
 def load_study(name_or_path: str | Path) -> Study:
-    return parse_study(study_text(name_or_path))
+    """A built-in study or a study file; or a model, to be tested by the study that it holds."""
+    # Imported here because it imports this package.
+    from carecast_models import published
+
+    path = Path(name_or_path)
+    is_model = str(path).startswith(published.PREFIX) or path.suffix == ".json"
+    if is_model or (name_or_path not in shipped_files() and (path / "model.json").is_file()):
+        model = published.load_model(name_or_path)
+        if model.study is None:
+            raise StudyError(
+                "This model holds no study. Write a study file whose predictors have the "
+                'names of its variables, and add model = "PATH" at the top.'
+            )
+        return check_study(model.study | {"model": model.model_dump(mode="json")})
+    settings = _parse_toml(study_text(name_or_path))
+    if isinstance(source := settings.get("model"), str):
+        settings["model"] = published.load_model(source, path.parent).model_dump(mode="json")
+    return check_study(settings)
 
 
 def builtin_studies() -> dict[str, Study]:

@@ -69,13 +69,26 @@ def _parse_days(text: object) -> Duration:
     return duration
 
 
+class BeforeEntry(Duration):
+    """A window that opens this long before the entry event began, not before the index."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} before entry"
+
+
+def _parse_reach(text: object) -> Duration:
+    length, anchored, _ = str(text).partition(" before entry")
+    return BeforeEntry(**vars(_parse_days(length))) if anchored else _parse_days(text)
+
+
 def _parse_window(text: object) -> Duration | str:
-    return str(text) if text in ("all", "since_entry") else _parse_days(text)
+    return "all" if text == "all" else _parse_reach(text)
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
 Length = Annotated[Duration, PlainValidator(Duration.parse), PlainSerializer(str)]
 Days = Annotated[Duration, PlainValidator(_parse_days), PlainSerializer(str)]
+Reach = Annotated[Duration, PlainValidator(_parse_reach), PlainSerializer(str)]
 Window = Annotated[Duration | str, PlainValidator(_parse_window), PlainSerializer(str)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -97,6 +110,8 @@ class Condition(Settings):
     @field_validator("one_of", "none_of", mode="before")
     @classmethod
     def _as_list(cls, given: Any) -> Any:
+        if given is None:
+            return None
         values = given if isinstance(given, list) else [given]
         return [str(value).lower() if isinstance(value, bool) else value for value in values]
 
@@ -134,7 +149,7 @@ class Measure(Rows):
     column: str | None = None
     window: Window | None = None
     # Leave out what lies within this much of the index.
-    skip: Days | None = None
+    skip: Reach | None = None
     # Keep only the stays, referrals or sections in which such a row falls.
     having: Rows | None = None
 
@@ -156,7 +171,7 @@ class Measure(Rows):
             raise ValueError(f"the aggregate {self.aggregate} is for {' or '.join(tables)}")
         if self.table in ("patients", "index") and self.aggregate in ("days_since", "change"):
             raise ValueError(f"{self.table} has no times for {self.aggregate} to compare")
-        if self.aggregate == "change" and (self.skip or not isinstance(self.window, Duration)):
+        if self.aggregate == "change" and (self.skip or type(self.window) is not Duration):
             raise ValueError('change needs a window of its own, such as "30 days", and no skip')
         if self.aggregate in ("bed_days", "cost") and self.skip:
             raise ValueError(f"the aggregate {self.aggregate} takes no skip")

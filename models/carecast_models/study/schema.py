@@ -154,13 +154,21 @@ class Study(Settings):
         if name not in self.variants:
             known = ", ".join(self.variants) or "none"
             raise StudyError(f"{self.name} has no variant {name!r}. Its variants: {known}.")
-        base = self.settings() | {"name": f"{self.name}-{name}", "title": f"{self.title}: {name}"}
-        changes = self.variants[name]
+        changes = dict(self.variants[name])
+        if parent := changes.pop("based_on", None):
+            if parent not in list(self.variants)[: list(self.variants).index(name)]:
+                raise StudyError(f"variants.{name}.based_on: must name an earlier variant")
+            base = self.variant(parent).settings()
+        else:
+            base = self.settings()
+        base |= {"name": f"{self.name}-{name}"[:80], "title": f"{self.title}: {name}"}
         # What a variant gives replaces its alternative.
         if isinstance(outcome := changes.get("outcome"), dict):
             for given, other in (("threshold", "quantile"), ("quantile", "threshold")):
                 if given in outcome:
                     base["outcome"].pop(other, None)
+            if "label" in outcome:
+                base["outcome"].pop("description", None)
         if isinstance(method := changes.get("method"), dict) and "name" in method:
             base.pop("method", None)
         return Study.model_validate(merged(base, changes | {"variants": False}))
