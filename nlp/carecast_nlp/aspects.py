@@ -1,0 +1,89 @@
+"""Aspects of the mental state and their values: "poor sleep and appetite", "Insight: nil"."""
+
+import re
+from collections.abc import Container
+from typing import Generic, TypeVar
+
+from ahocorasick_rs import AhoCorasick, MatchKind
+
+from carecast_nlp import rules
+from carecast_nlp.patterns import Expander, any_of
+
+Meaning = TypeVar("Meaning")
+_LONGEST_VALUE = 4
+_LONGEST_LIST = 14
+
+
+class Aspects(Generic[Meaning]):
+    """Pairs each aspect with the value that belongs to it, which may be shared along a list."""
+
+    def __init__(self, expand: Expander) -> None:
+        self._expand = expand
+        # For each name of an aspect, its values: whether each is abnormal, and the two meanings.
+        self._values: dict[str, tuple[dict[str, bool], Meaning, Meaning]] = {}
+
+    def add(self, aspect: dict[str, str], abnormal: Meaning, normal: Meaning) -> None:
+        values = dict.fromkeys(self._expand(aspect["good"]), False)
+        values |= dict.fromkeys(self._expand(aspect["bad"]), True)
+        self._values |= dict.fromkeys(self._expand(aspect["names"]), (values, abnormal, normal))
+
+    def compile(self) -> None:
+        words = rules.load("words")
+        self._names = list(self._values)
+        self._finder = AhoCorasick(self._names, matchkind=MatchKind.LeftmostLongest)
+        self._negators = frozenset(self._expand("<not>"))
+        self._only_after = frozenset(self._expand(words["values_only_after"]))
+        self._links = frozenset(self._expand(words["between_aspect_and_value"]))
+        name = any_of(self._names + self._expand(words["listed_with_aspects"]))
+        joint = "[" + "".join(self._expand("and; or; ,; /")) + "]{1,2}"
+        self._list_after = re.compile(f"(?:{joint}(?:{name})){{1,6}}")
+        self._list_before = re.compile(f"(?:(?:{name}){joint})+$")
+        self._joints = frozenset(joint[1:-6])
+
+    def find(self, stems: str, taken: Container[int]) -> list[tuple[int, int, Meaning]]:
+        found = []
+        used = 0  # values up to here belong to the aspect before them
+        for index, start, end in self._finder.find_matches_as_indexes(stems):
+            if start in taken:
+                continue
+            values, abnormal, normal = self._values[self._names[index]]
+            value = None
+            if stems[end] != ":":
+                value = self._before(stems, start, values, used)
+            value = value or self._after(stems, end, values)
+            if not value and stems[start - 1] in self._joints:
+                items = self._list_before.search(stems, max(0, start - _LONGEST_LIST), start)
+                value = items and self._before(stems, items.start(), values, used)
+            if not value and (items := self._list_after.match(stems, end)):
+                value = self._after(stems, items.end(), values)
+            if value:
+                first, after, is_bad = value
+                if after > end:
+                    used = after
+                found.append((min(start, first), max(end, after), abnormal if is_bad else normal))
+        return found
+
+    def _before(
+        self, stems: str, end: int, values: dict[str, bool], used: int
+    ) -> tuple[int, int, bool] | None:
+        for start in range(max(used, end - _LONGEST_VALUE), end):
+            value = stems[start:end]
+            if value in values and value not in self._only_after:
+                if not values[value] and stems[start - 1] in self._negators:
+                    return start - 1, end, True
+                return start, end, values[value]
+        return None
+
+    def _after(
+        self, stems: str, start: int, values: dict[str, bool]
+    ) -> tuple[int, int, bool] | None:
+        denied = False
+        for place in range(start, min(start + 6, len(stems))):
+            for end in range(place + _LONGEST_VALUE, place, -1):
+                if stems[place:end] in values:
+                    return place, min(end, len(stems) - 1), values[stems[place:end]] != denied
+            if stems[place] in self._negators:
+                denied = True
+            elif stems[place] not in self._links:
+                break
+        return None

@@ -1,0 +1,135 @@
+"""Doses, units and frequencies beside a drug's name."""
+
+import re
+from typing import NamedTuple
+
+from carecast_nlp import patterns, rules
+
+_REACH = 170  # characters after the name
+
+
+def _either(name: str) -> str:
+    choices = sorted(patterns.split(rules.load("doses")[name]), key=len, reverse=True)
+    return "(?:" + "|".join(choices).replace(" ", r"[\s-]*+") + ")(?![a-z])"
+
+
+_NUMBER = r"(?:\d{1,2},\d{3}|\d{1,5}(?:\.\d{1,4})?|\.\d{1,3})(?!\d)"
+_UNIT, _FORM, _TIMES = _either("units"), _either("forms"), _either("frequencies")
+_FREQUENCY = rf"{_TIMES}(?:[\s,]{{1,3}}(?:and\s|\+\s)?{_TIMES}(?!\s*\d))*"
+_AMOUNT = (
+    rf"(?:(?P<count>[1-4])\s?[x×]\s?)?(?P<number>{_NUMBER})"
+    rf"(?:\s?(?P<joint>[-–/+]|to|or)\s?(?P<second>{_NUMBER}))?"
+)
+_DOSE = re.compile(
+    rf"(?=[\d.])(?<![\d.]){_AMOUNT}"
+    rf"(?:[\s-]{{0,3}}(?P<unit>{_UNIT})(?!/(?:l|dl|kg)\b)(?:\s?/\s?\d*\s?ml\b)?"
+    rf"|(?=\s?{_TIMES}|\s*(?:[,;)]|\.(?!\d)|$)))"
+    rf"(?:(?:[\s,(]{{0,3}}{_FORM}){{0,4}}[\s,(/)-]{{0,4}}(?P<frequency>{_FREQUENCY}))?"
+)
+_DOSE_BEFORE = re.compile(
+    rf"(?<![\d.]){_AMOUNT}\s?(?P<unit>{_UNIT})(?:\s(?P<frequency>{_FREQUENCY}))?"
+    rf"(?:\s+(?:of|the|his|her|{_FORM})){{0,4}}\s+$"
+)
+_FREQUENCY_AFTER = re.compile(rf"(?:[\s,(]{{1,3}}{_FORM}){{0,3}}[\s,(:-]{{1,3}}({_FREQUENCY})")
+_FREQUENCY_BEFORE = re.compile(rf"\b({_either('frequencies_before')})(?:\s{_FORM})?\s$")
+_LEADS_TO_DOSE = re.compile(
+    rf"(?:[^a-z\d]++|{_either('before_dose')}|{_FORM}|{_TIMES}|\d[\d/]*+){{0,24}}+"
+)
+_SPLIT = re.compile(rf"(?:[\s,+&/;()]++|{_either('between_doses')}|{_FORM}){{0,8}}+")
+_CHANGED = re.compile(rf"(?:^\W*(?:to|-+>|→|>)|\b{_either('changed_to')})\s*$")
+_LATER = re.compile(rf"\b{_either('later')}")
+_DIGIT = re.compile(r"\d")
+
+
+class Dose(NamedTuple):
+    dose: float | None
+    unit: str | None
+    frequency: str | None
+
+
+NO_DOSE = Dose(None, None, None)
+
+
+def read(
+    text: str, plain: str, start: int, end: int, floor: int, ceiling: int
+) -> tuple[list[Dose], int]:
+    """Each distinct dose of the drug named at `start:end`, and where its regimen ends.
+
+    Nothing is read outside `floor:ceiling`, which belongs to other drugs and sentences.
+    """
+    ceiling = min(ceiling, end + _REACH)
+    floor = max(floor, start - 45)
+    before = _DIGIT.search(plain, floor, start) and _DOSE_BEFORE.search(plain, floor, start)
+    doses, reached = [], end
+    # In "5mg haloperidol and 2mg lorazepam" the second dose is not the first drug's.
+    if not before or _CHANGED.search(plain[end:ceiling].partition(" to ")[0] + " to"):
+        doses, reached = _regimen(text, plain, end, ceiling)
+    if before and not doses:
+        doses = _doses(text, before)
+    doses = doses or [NO_DOSE]
+    if doses[0].frequency is None and len(doses) == 1:
+        times = _FREQUENCY_AFTER.match(plain, end, ceiling) or _FREQUENCY_BEFORE.search(
+            plain, max(floor, start - 16), start
+        )
+        if times:
+            return [doses[0]._replace(frequency=text[times.start(1) : times.end(1)])], reached
+    return _distinct(doses), reached
+
+
+def _regimen(text: str, plain: str, reached: int, ceiling: int) -> tuple[list[Dose], int]:
+    doses: list[Dose] = []
+    while (digit := _DIGIT.search(plain, reached, ceiling)) and (
+        match := _DOSE.search(plain, digit.start() - 1, ceiling)
+    ):
+        if match.start() < reached:
+            break
+        link = plain[reached : match.start()]
+        if not doses:
+            if not (link == " " or _LEADS_TO_DOSE.fullmatch(link)):
+                break
+            if not (match["unit"] or match["frequency"] or link in (" ", " to ")):
+                break
+            if not match["unit"] and 1940 < float(match["number"].replace(",", "")) < 2100:
+                break  # a year
+            doses = _doses(text, match)
+        elif not (match["unit"] or match["frequency"]):
+            break
+        elif _CHANGED.search(link):
+            if _LATER.search(plain, reached, min(ceiling, match.end() + 30)):
+                break  # a step that is yet to be taken
+            doses = _doses(text, match, doses[-1])
+        elif _SPLIT.fullmatch(link) and (match["frequency"] or link.strip() in ("/", "+")):
+            doses += _doses(text, match, doses[-1])
+        else:
+            break
+        reached = match.end()
+    return doses, reached
+
+
+def _doses(text: str, match: re.Match[str], previous: Dose = NO_DOSE) -> list[Dose]:
+    unit, frequency = (
+        text[match.start(name) : match.end(name)] if match[name] else None
+        for name in ("unit", "frequency")
+    )
+    numbers = [match["number"]]
+    if match["joint"] in ("/", "+"):
+        if not unit:
+            return []  # a date or a duration
+        numbers.append(match["second"])
+    elif match["joint"] == "to" and match.string.endswith("from ", 0, match.start()):
+        numbers = [match["second"]]
+    count = int(match["count"] or 1)
+    return [
+        Dose(count * float(number.replace(",", "")), unit or previous.unit, frequency)
+        for number in numbers
+    ]
+
+
+def _distinct(doses: list[Dose]) -> list[Dose]:
+    """Join the times of equal doses: "5mg mane and 5mg nocte" is one dose."""
+    if len(doses) == 1:
+        return doses
+    merged: dict[tuple[float | None, str | None], dict[str, None]] = {}
+    for dose, unit, frequency in doses:
+        merged.setdefault((dose, unit), {}).update({frequency: None} if frequency else {})
+    return [Dose(*amount, " and ".join(times) or None) for amount, times in merged.items()]

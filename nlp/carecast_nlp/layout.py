@@ -1,0 +1,138 @@
+"""Turns a note into tokens and codes, keeping every offset into the text as given."""
+
+import re
+from itertools import accumulate, compress, count
+from typing import NamedTuple
+
+from carecast_nlp import rules
+from carecast_nlp.vocabulary import Vocabulary
+
+_WORDS = rules.load("words")
+_LETTER = r"[^\W\d_]"
+# Words of two or more plain letters come first, because nearly every token is one.
+TOKEN = re.compile(
+    rf"""(
+      [a-z]{{2,}}+(?![\w'])
+    | [,:;()\n/]
+    | \.(?!\d)
+    | \d++(?:[./:]\d++)*+
+    | f\d\d(?:\.\d\d?|\d)?(?!\d)
+    | [a-z]/[a-z]\b | [a-z](?:\.[a-z]\b){{1,3}}
+    | {_LETTER}++(?:'{_LETTER}++)?
+    | [-+]ve\b | -+> | \+\+* | (?<!\w)- | -(?!\w) | \[\ ?\] | \.
+    | [?!&=|¿–—→↑↓☐£<>]
+    )""",
+    re.VERBOSE,
+)
+
+
+def _any_of(name: str) -> str:
+    return "(?:" + "|".join(_WORDS[name].split()) + r")\b"
+
+
+_ANSWER = _any_of("answers")
+_OBJECT_HER = re.compile(rf"her(?<!\wher)(?=\s*[^\w\s]| *\n| +{_any_of('after_object')})")
+_STOP_AFTER_ABBREVIATION = re.compile(
+    r"\.(?:"
+    + "|".join(rf"(?<=\b{re.escape(word)}\.)" for word in _WORDS["abbreviations"].split())
+    + r"|(?<=\.[a-z]\.)(?= [a-z\d]))"
+)
+_QUESTION_MARK = re.compile(rf"\?(?:(?<=[\w)]\?)(?P<answer>(?=[\s:-]*{_ANSWER}))|(?<=\w\?)(?!\w))")
+_ANSWER_LINE = re.compile(rf"\s*{_ANSWER}(?: \w+)?[\s.]*$")
+_NEW_ITEM = re.compile(r"\s*(?:[-*•·–#>\[☐☒]|\d{1,2}[.)]\s|[\w/&' ]{1,30}(?::| - )|$)")
+_DANGLING = frozenset(_WORDS["dangling"].split())
+_WRAP_WIDTHS = range(36, 133)
+_LOOKALIKES = str.maketrans(
+    {"İ": "i", "’": "'", "‘": "'", "ʼ": "'", "‐": "-", "‑": "-", "：": ":", "，": ",", "。": "."}
+    | dict.fromkeys("\u2028\u2029\x85", "\n")
+)
+
+
+class Note(NamedTuple):
+    """A note as tokens. The first and last are always line ends."""
+
+    text: str
+    plain: str  # lower case and unwrapped, and as long as `text`
+    tokens: list[str]
+    starts: list[int]
+    codes: str  # one for each token
+    stems: str  # one for each token that is not an auxiliary verb
+    stem_tokens: list[int]  # the token that each stem stands for
+
+    def end_of(self, token: int) -> int:
+        return self.starts[token] + len(self.tokens[token])
+
+
+def read(text: str, vocabulary: Vocabulary) -> Note:
+    plain = _plain(text)
+    tokens, starts = tokenise(plain)
+    codes = list(map(vocabulary.__getitem__, tokens))
+    stems = list(map(vocabulary.stems.__getitem__, filter(None, codes)))
+    return Note(
+        text,
+        plain,
+        list(compress(tokens, codes)),
+        list(compress(starts, codes)),
+        "".join(codes),
+        "".join(stems),
+        list(compress(count(), stems)),
+    )
+
+
+def tokenise(lowered: str) -> tuple[list[str], list[int]]:
+    parts = TOKEN.split(f"\n{lowered}\n")
+    return parts[1::2], list(accumulate(map(len, parts), initial=-1))[1:-1:2]
+
+
+def lower(text: str) -> str:
+    """Lower case with plain punctuation, one character for one."""
+    if not text.isascii():
+        text = text.translate(_LOOKALIKES)
+    if "\r" in text:
+        text = text.replace("\r\n", " \n").replace("\r", "\n")
+    return text.lower()
+
+
+def _plain(text: str) -> str:
+    plain = lower(text)
+    if "?" in plain:
+        # "Voices? No" is a form, "psychosis?" ends a sentence, and "?psychosis" is left as it is.
+        plain = _QUESTION_MARK.sub(lambda mark: "¿" if mark["answer"] is None else ":", plain)
+    if "\n" in plain:
+        plain = unwrap(plain, text)
+    # "her" as an object is a word that rules need; as a possessive it is skipped.
+    return _OBJECT_HER.sub("him", _STOP_AFTER_ABBREVIATION.sub(" ", plain))
+
+
+def unwrap(plain: str, text: str) -> str:
+    """Put a space for each line end that falls inside a sentence."""
+    lines = plain.split("\n")
+    width = max(map(len, lines))
+    breaks = []  # for each line that may run on: where it ends, and what suggests that it does
+    end = -1
+    for line, following in zip(lines, lines[1:], strict=False):
+        end += len(line) + 1
+        line = line.rstrip()
+        if not line or line[-1] in ".!¿" or _NEW_ITEM.match(following):
+            continue
+        first_word = following.split(None, 1)[0]
+        full = width in _WRAP_WIDTHS and len(line) + len(first_word) >= width * 0.85
+        small = not text[end + 1 + following.index(first_word)].isupper()
+        last_word = line.rsplit(None, 1)[-1]
+        if line[-1] == ":":
+            if _ANSWER_LINE.match(following):
+                breaks.append((end, False, True))
+        elif last_word in _DANGLING:
+            # "Voices: denies" and "zopiclone ON" end with such words, but on short lines.
+            breaks.append((end, full, small or full or last_word in ("or", "and", "of")))
+        elif first_word in ("or", "nor", "and", "of") or line[-1] == ",":
+            breaks.append((end, full, small or full))
+        elif full:
+            breaks.append((end, True, small and not text[end - len(line) : end].islower()))
+    wrapped = sum(full for _, full, _ in breaks) >= max(2, len(lines) / 3)
+    pieces, start = [], 0
+    for end, full, runs_on in breaks:
+        if runs_on or (full and wrapped and width >= 55):
+            pieces.append(plain[start:end])
+            start = end + 1
+    return " ".join([*pieces, plain[start:]])

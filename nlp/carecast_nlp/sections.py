@@ -1,0 +1,85 @@
+"""Headings, classed by medspaCy's sectionizer, and the stretch of note that each governs."""
+
+import re
+from functools import lru_cache
+
+from medspacy.section_detection import Sectionizer, SectionRule
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
+
+from carecast_nlp import patterns, rules
+from carecast_nlp.vocabulary import Vocabulary
+
+# Some words before a colon; or, at the start of a line, before a dash or alone.
+_HEADING = re.compile(r"[\n.,]-?([^\n.,:]{1,9}+):|\n-?([^\n.,:-]{1,6}+)(?=[-\n])|([^\n.,:]{2}):")
+_BLANK = "_"
+
+
+class Sections:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        expand = patterns.Expander(vocabulary.code)
+        self._entries = rules.load("sections")
+        self._nlp = Language(Vocab())
+        self._nlp.tokenizer = self._as_doc
+        self._sectionizer = Sectionizer(
+            self._nlp, rules=None, span_attrs=None, phrase_matcher_attr="ORTH"
+        )
+        self._titles = {
+            title: name
+            for name, entry in self._entries.items()
+            for title in expand(entry["titles"])
+        }
+        self._words = frozenset("".join(self._titles))
+        for name in self._entries:
+            titles = [title for title, section in self._titles.items() if section == name]
+            self._sectionizer.add([SectionRule(title, name) for title in titles if len(title) > 1])
+            single_words = [{"ORTH": {"IN": [title for title in titles if len(title) == 1]}}]
+            self._sectionizer.add(SectionRule(name, name, pattern=single_words))
+        self._category = lru_cache(maxsize=20_000)(self._classify)
+
+    def _as_doc(self, codes: str) -> Doc:
+        return Doc(self._nlp.vocab, words=list(codes))
+
+    def _classify(self, heading: str) -> str | None:
+        """The first section that the heading names and that bears on mentions, or else any."""
+        found = [
+            section.category for section in self._sectionizer(self._as_doc(heading))._.sections
+        ]
+        named = [category for category in found if category]
+        return max(named, key=lambda name: "modifies" in self._entries[name], default=None)
+
+    def find(self, codes: str) -> list[tuple[int, int, dict[str, list[str]]]]:
+        """First token, token after the last and effect, for each section that has an effect.
+
+        A heading with text beside it governs that line. One on a line of its own governs the
+        lines below, up to a blank one. The next known heading ends either.
+        """
+        found: list[tuple[int, int, dict[str, list[str]]]] = []
+        line_end = block_end = 0
+        for match in _HEADING.finditer(codes):
+            form = match.lastindex or 0
+            heading = match[form]
+            if self._words.isdisjoint(heading) or (form > 1 and heading not in self._titles):
+                continue
+            known = "".join([code if code in self._words else _BLANK for code in heading])
+            category = self._category(known.strip(_BLANK))
+            if category is None:
+                continue
+            entry = self._entries[category]
+            if entry.get("whole") and heading not in self._titles:
+                continue
+            start, body = match.start(form), match.end()
+            if found and found[-1][1] > start:
+                found[-1] = (found[-1][0], start, found[-1][2])
+            if "modifies" in entry:
+                if line_end < body:
+                    line_end = codes.find("\n", body)
+                if line_end > body + (codes[body] == "-"):
+                    end = line_end
+                else:
+                    if block_end < body + 2:
+                        block_end = codes.find("\n\n", body + 2) % (len(codes) + 1)
+                    end = block_end
+                found.append((body, end, entry["modifies"]))
+        return found

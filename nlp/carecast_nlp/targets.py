@@ -1,0 +1,203 @@
+"""Finds where a note names a concept, before any thought of context."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple
+
+from ahocorasick_rs import AhoCorasick, MatchKind
+
+from carecast_nlp import layout, patterns, rules
+from carecast_nlp.aspects import Aspects
+from carecast_nlp.layout import Note
+from carecast_nlp.lexicon import Term
+from carecast_nlp.vocabulary import Vocabulary, nth_code
+
+_TYPE_OF_KIND = {
+    "symptom": "SYMPTOM",
+    "circumstance": "STATE",
+    "diagnosis": "DIAGNOSIS",
+    "medication": "DRUG",
+}
+_GAP = re.compile(r" (\.\.\.?) ")
+_GAP_WORDS = {"..": 3, "...": 9}
+
+
+class Sense(NamedTuple):
+    """What a phrase means. `type` decides which cues can bear on it."""
+
+    concepts: tuple[tuple[str, str], ...]  # each with its kind
+    type: str
+    normal: bool = False  # the healthy opposite, such as "sleeping well"
+    capitals: bool = False  # counts only in capitals, such as "ADD"
+
+
+# First token, token after the last, first character, character after the last, and meaning.
+Target = tuple[int, int, int, int, Sense]
+
+
+def phrase_finder(phrases: Iterable[str]) -> AhoCorasick:
+    return AhoCorasick(phrases, matchkind=MatchKind.LeftmostLongest, store_patterns=False)
+
+
+class BuiltInTerms:
+    """Matches whole phrases, phrases with a gap, and aspects with their values."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        words = rules.load("words")
+        entries = rules.concept_rules()
+        self._expand = expand = patterns.Expander(vocabulary.stem)
+        drugs = [entry["terms"] for entry in entries.values() if entry["kind"] == "medication"]
+        expand.define("drug", ";".join(drugs))
+        self._negators = frozenset(expand("<not>"))
+        self._gap = "[^.\n;" + "".join(expand(words["never_in_gap"])) + "]"
+        self._phrases: dict[str, Sense] = {}
+        self._tails: dict[str, list[tuple[re.Pattern[str], Sense]]] = defaultdict(list)
+        self._aspects: Aspects[Sense] = Aspects(expand)
+        for concept, entry in entries.items():
+            self._add(concept, entry)
+        self._phrases.update(dict.fromkeys(expand(words["ordinary"]), Sense((), "")))
+        self._senses = list(self._phrases.values())
+        self._finder = phrase_finder(self._phrases)
+        self._heads = list(self._tails)
+        self._head_finder = AhoCorasick(self._heads)
+        self._aspects.compile()
+        generics = [name for name, entry in entries.items() if entry["kind"] == "medication"]
+        vocabulary.correct_towards(filter(str.isalpha, generics + words["often_misspelt"].split()))
+
+    def _add(self, concept: str, entry: dict[str, Any]) -> None:
+        named = tuple((name, entry["kind"]) for name in [concept, *entry.get("implies", ())])
+        sense = Sense(named, entry.get("type", _TYPE_OF_KIND[entry["kind"]]))
+        normal = Sense(named[:1], sense.type, normal=True)
+        whole = [concept] if entry["kind"] == "diagnosis" else []
+        for pattern in patterns.split(entry.get("terms", "")):
+            if _GAP.search(pattern):
+                head, gap, tail = _GAP.split(pattern)
+                tails = patterns.any_of(self._expand(tail))
+                rest = re.compile(f"{self._gap}{{0,{_GAP_WORDS[gap]}}}?({tails})")
+                for phrase in self._expand(head):
+                    self._tails[phrase].append((rest, sense))
+            else:
+                whole.append(pattern)
+        self._add_phrases(";".join(whole), sense)
+        self._add_phrases(entry.get("capitals", ""), sense._replace(capitals=True))
+        self._add_phrases(entry.get("normal", ""), normal)
+        if "aspect" in entry:
+            self._aspects.add(entry["aspect"], sense, normal)
+
+    def _add_phrases(self, written: str, sense: Sense) -> None:
+        for phrase in self._expand(written):
+            known = self._phrases.setdefault(phrase, sense)
+            if known is not sense and known.normal == sense.normal:
+                both = tuple(dict.fromkeys(known.concepts + sense.concepts))
+                self._phrases[phrase] = known._replace(concepts=both)
+
+    def phrases(self) -> dict[str, Sense]:
+        return self._phrases
+
+    def find(self, note: Note) -> list[Target]:
+        stems, senses = note.stems, self._senses
+        found = []
+        # For each stem, the meaning of the phrase that has taken it.
+        taken: dict[int, Sense] = {}
+        for index, start, end in self._finder.find_matches_as_indexes(stems):
+            sense = senses[index]
+            if sense.capitals and not _in_capitals(note, start):
+                continue
+            if stems[end - 1] in ".,\n":  # punctuation that a phrase only looks ahead to
+                end -= 1
+            for place in range(start, end):
+                taken[place] = sense
+            if sense.normal and stems[start - 1] in self._negators:
+                found.append((start - 1, end, sense._replace(normal=False)))
+            elif sense.concepts:
+                found.append((start, end, sense))
+        whole = len(found)
+        found += self._aspects.find(stems, taken)
+        for index, start, end in self._head_finder.find_matches_as_indexes(stems, overlapping=True):
+            for rest, sense in self._tails[self._heads[index]]:
+                if match := rest.match(stems, end):
+                    last = match.end() - 1
+                    if _is_news(sense, taken.get(start)) and _is_news(sense, taken.get(last)):
+                        taken[start] = taken[last] = sense
+                        found.append((start, last + 1, sense))
+        if len(found) > whole:
+            found.sort()
+        places, starts, tokens = note.stem_tokens, note.starts, note.tokens
+        return [
+            (
+                (first := places[start]),
+                (last := places[end - 1]) + 1,
+                starts[first],
+                starts[last] + len(tokens[last]),
+                sense,
+            )
+            for start, end, sense in found
+        ]
+
+
+def _in_capitals(note: Note, stem: int) -> bool:
+    """Whether the word is in capitals, and its neighbours are not."""
+    token = note.stem_tokens[stem]
+    start, end = note.starts[token], note.end_of(token)
+    return note.text[start:end].isupper() and not note.text[max(0, start - 20) : end + 20].isupper()
+
+
+def _is_news(sense: Sense, known: Sense | None) -> bool:
+    return known is None or (bool(known.concepts) and sense.concepts[0] not in known.concepts)
+
+
+class UserTerms:
+    """Matches a user's terms word for word, whatever the case, spacing and hyphens."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self._codes: dict[str, str] = {}
+        entries = rules.concept_rules()
+        senses: dict[str, Sense] = {}
+        for concept, kind, term in sorted(set(terms)):
+            entry = entries.get(concept, {})
+            named = tuple((name, kind) for name in [concept, *entry.get("implies", ())])
+            kind_type = "DRUG" if kind == "medication" else "FINDING"
+            sense = Sense(
+                named, entry.get("type", _TYPE_OF_KIND[entry["kind"]]) if entry else kind_type
+            )
+            if kind == "diagnosis" and not entry:
+                sense = sense._replace(type="CONDITION")
+            for form in ("NFC", "NFD"):
+                words = layout.tokenise(layout.lower(unicodedata.normalize(form, term)))[0][1:-1]
+                phrase = "".join(
+                    self._codes.setdefault(word, nth_code(len(self._codes))) for word in words
+                )
+                known = senses.get(phrase, sense)
+                senses[phrase] = known._replace(
+                    concepts=tuple(dict.fromkeys(known.concepts + named))
+                )
+        senses.pop("", None)
+        self._senses = list(senses.values())
+        self._finder = phrase_finder(senses)
+
+    def override(self, note: Note, built_in: list[Target]) -> list[Target]:
+        """The user's targets, and the built-in ones that none of them overlaps."""
+        lowered = layout.lower(note.text)
+        if "\n" in lowered:
+            lowered = layout.unwrap(lowered, note.text)
+        tokens, starts = layout.tokenise(lowered)
+        codes = "".join(map(self._codes.get, tokens, repeat(" ")))
+        found = []
+        for index, first, after in self._finder.find_matches_as_indexes(codes):
+            start, end = starts[first], starts[after - 1] + len(tokens[after - 1])
+            token = bisect_left(note.starts, start)
+            after = max(bisect_left(note.starts, end), token)
+            found.append((token, after, start, end, self._senses[index]))
+        if not found:
+            return built_in
+        ends = [target[3] for target in found]
+
+        def is_clear(target: Target) -> bool:
+            nearest = bisect_left(ends, target[2] + 1)
+            return nearest == len(ends) or found[nearest][2] >= target[3]
+
+        return sorted(found + list(filter(is_clear, built_in)))

@@ -1,0 +1,129 @@
+"""One character for each word that a rule knows.
+
+A note becomes a short string of such codes. Aho-Corasick and regular expressions then match
+whole words on it, and a position in the string is the number of a token.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from carecast_nlp import patterns, rules
+
+UNKNOWN = "x"
+_PUNCTUATION = {mark: mark for mark in ".,:-/\n"} | {"_open": "(", "_close": ")", "_semi": ";"}
+_REMEMBERED_WORDS = 200_000
+_SHORTEST_CORRECTED = 7
+_NUMBER = re.compile(r"\d{1,6}(?:\.\d+)?")
+_DURATION = re.compile(r"\d+/(?:7|12|52|24)")
+
+
+def nth_code(number: int) -> str:
+    """Codes lie above ASCII, so that none is special in a regular expression."""
+    point = 0x100 + number
+    return chr(point if point < 0xD800 else point + 0x800)  # step over the surrogates
+
+
+class Vocabulary(dict[str, str]):
+    """Maps a token to its code, which is empty for a word that every rule skips.
+
+    `stems` maps a code on to the one that terms use: inflections are merged, and auxiliary verbs
+    are empty too.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(_PUNCTUATION)
+        self.stems = {code: code for code in [*_PUNCTUATION.values(), UNKNOWN, ""]}
+        self._near_misses: dict[str, str] = {}
+        self._openings: set[str] = set()
+        self._guessed: list[str] = []
+        words = rules.load("words")
+        self.update(dict.fromkeys(words["skipped"].split(), ""))
+        for first, *others in map(str.split, patterns.split(words["same"])):
+            self.update(dict.fromkeys(others, self.code(first)))
+        families = [_inflections(word) for word in words["regular"].split()]
+        for first, *others in [*families, *map(str.split, patterns.split(words["families"]))]:
+            self.stems.update(dict.fromkeys(map(self.code, others), self.stem(first)))
+        self.stems.update(dict.fromkeys(map(self.code, words["auxiliary"].split()), ""))
+
+    def code(self, word: str) -> str:
+        """The code of a word in a rule; a new word is given one."""
+        word = word.lower()
+        if word not in self:
+            self[word] = code = nth_code(len(self.stems))
+            self.stems[code] = code
+        return self[word]
+
+    def stem(self, word: str) -> str:
+        return self.stems[self.code(word)]
+
+    def codes(self, words: str) -> frozenset[str]:
+        return frozenset(map(self.code, words.split()))
+
+    def correct_towards(self, words: Iterable[str]) -> None:
+        """Read a slip of one letter as one of these words, unless it is as near to another."""
+        for word in words:
+            if len(word) >= _SHORTEST_CORRECTED:
+                code = self.code(word)
+                self._openings.add(word[:2])
+                for form in _less_one_letter(word):
+                    if self._near_misses.setdefault(form, code) != code:
+                        self._near_misses[form] = UNKNOWN
+
+    def __missing__(self, token: str) -> str:
+        code = self._guess(token)
+        if len(self._guessed) >= _REMEMBERED_WORDS:
+            while self._guessed:
+                self.pop(self._guessed.pop(), None)
+        if len(token) < 30:
+            self[token] = code
+            self._guessed.append(token)
+        return code
+
+    def _guess(self, token: str) -> str:
+        if token.isalpha():
+            if _SHORTEST_CORRECTED <= len(token) < 20 and token[:2] in self._openings:
+                for form in _less_one_letter(token):
+                    if form in self._near_misses:
+                        return self._near_misses[form]
+            return UNKNOWN
+        if token[0].isdigit():
+            return self[_number_class(token)]
+        if token.endswith("'s"):
+            return self[token[:-2]]
+        if token[0] == "f" and token[1:3].isdigit():  # F20.0 counts as F20
+            return self.get(token[:3], UNKNOWN)
+        return self.get(re.sub("['. ]", "", token), UNKNOWN)
+
+
+def _number_class(token: str) -> str:
+    if not _NUMBER.fullmatch(token):
+        return "_duration" if _DURATION.fullmatch(token) else "_figure"
+    value = float(token)
+    if value == 0:
+        return "_zero"
+    # 2000 is more often a dose than a year, and 2030 a time of day.
+    if 1940 <= value < 2030 and value != 2000:
+        return "_year"
+    return "_couple" if value < 3 else "_few" if value < 6 else "_some" if value < 21 else "_many"
+
+
+def _less_one_letter(word: str) -> Iterator[str]:
+    yield word
+    for place in range(2, len(word)):
+        yield word[:place] + word[place + 1 :]
+
+
+def _inflections(word: str) -> list[str]:
+    if word.endswith("e"):
+        return [word, word + "s", word + "d", word[:-1] + "ing"]
+    if word.endswith("y") and word[-2] not in "aeou":
+        return [word, word[:-1] + "ies", word[:-1] + "ied", word + "ing"]
+    plural = word + ("es" if word.endswith(("s", "sh", "ch", "x", "o")) else "s")
+    return [
+        word,
+        plural,
+        word + "ed",
+        word + "ing",
+        word + word[-1] + "ed",
+        word + word[-1] + "ing",
+    ]
