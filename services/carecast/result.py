@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import textwrap
 from functools import cached_property
 from html import escape
@@ -53,8 +54,16 @@ class Result:
 
     def save(self, folder: str | Path) -> Path:
         """Write the run's folder, and return the path of its report."""
-        write_folder(Path(folder), self.files)
-        return Path(folder) / "report.html"
+        folder, files = Path(folder), self.files
+        try:
+            for name in _earlier_exhibits(folder) - files.keys():
+                (folder / name).unlink(missing_ok=True)
+            for name, content in files.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+        return folder / "report.html"
 
     def summary(self) -> str:
         """The report's opening, as plain text."""
@@ -88,10 +97,11 @@ class Result:
         )
 
 
-def write_folder(folder: Path, files: dict[str, bytes]) -> None:
-    try:
-        for name, content in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+def _earlier_exhibits(folder: Path) -> set[str]:
+    """The tables and plots of a report already here, which must not pass for the new run's."""
+    report = folder / "report.html"
+    page = report.read_bytes() if report.is_file() else b""
+    return {
+        f"tables/{name.decode()}.csv" if kind == b"table" else f"plots/{name.decode()}.svg"
+        for kind, name in re.findall(rb' id="(table|plot)-(\w+)"', page)
+    }

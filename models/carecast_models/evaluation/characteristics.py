@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from carecast_models.evaluation.groups import as_groups, common_levels, is_numeric
+from carecast_models.evaluation.groups import as_groups, is_numeric
 from carecast_models.evaluation.intervals import count_patients
 
 
@@ -23,7 +23,6 @@ def characteristics(
             entry = _numeric(values.to_numpy(dtype=float, na_value=np.nan), patients, periods)
         else:
             entry = _factor(as_groups(values, patients, periods["development"]), patients, periods)
-            entry["common_levels"] = common_levels(values, patients)
         described.append({"variable": name, "is_text": name in text_columns, **entry})
     return described
 

@@ -23,12 +23,12 @@ def curves(outcome: np.ndarray, risk: np.ndarray, patients: np.ndarray) -> dict[
     return {
         "roc": {"false_positive_rate": false_alarms / others, "sensitivity": found / events},
         "precision_recall": {"sensitivity": found / events, "ppv": found / (found + false_alarms)},
-        "calibration": _calibration(outcome, risk, patients),
+        "calibration": calibration_curve(outcome, risk, patients),
         "decision": _decision(outcome, risk),
     }
 
 
-def _calibration(outcome: np.ndarray, risk: np.ndarray, patients: np.ndarray) -> list[dict]:
+def calibration_curve(outcome: np.ndarray, risk: np.ndarray, patients: np.ndarray) -> list[dict]:
     """Observed against predicted, by tenth of risk; sparse tenths join a neighbour."""
     tenth = quantile_groups(risk, 10)[0]
     steps = pooled_steps(

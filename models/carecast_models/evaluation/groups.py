@@ -32,7 +32,7 @@ def as_groups(values: pd.Series, patients: np.ndarray, reference: np.ndarray) ->
         in_order = [level_name(level) for level in np.sort(values.dropna().unique())]
     else:
         in_order = sorted(names, key=str.casefold)
-    kept = set(common_levels(values, patients)[:_MOST_GROUPS]) - {MISSING}
+    kept = set(_common_levels(values, patients)[:_MOST_GROUPS]) - {MISSING}
     shown = {name: name for name in in_order if name in kept} | {
         None: POOLED,
         MISSING: NOT_RECORDED,
@@ -42,7 +42,7 @@ def as_groups(values: pd.Series, patients: np.ndarray, reference: np.ndarray) ->
     return pd.Categorical.from_codes(places[codes], order).remove_unused_categories()
 
 
-def common_levels(values: pd.Series, patients: np.ndarray) -> list[str]:
+def _common_levels(values: pd.Series, patients: np.ndarray) -> list[str]:
     """The levels that enough patients have for them to be named, commonest first."""
     codes, names = read_levels(values)
     sizes = pd.Series(patients).groupby(codes).nunique().sort_values(ascending=False, kind="stable")

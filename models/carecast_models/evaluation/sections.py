@@ -106,7 +106,8 @@ def evaluate(
     return plain(
         {
             "cohort": {
-                period: _size(cohort, members) for period, members in cohort.periods.items()
+                period: cohort_size(*cohort.select(members))
+                for period, members in cohort.periods.items()
             },
             "models": {"structured": None, "text": None, **measured},
             "text_gain": _gain(cohort, models, measured, baseline) if "text" in models else None,
@@ -122,11 +123,10 @@ def evaluate(
     )
 
 
-def _size(cohort: _Cohort, rows: np.ndarray) -> dict[str, int]:
-    outcome, patients = cohort.select(rows)
+def cohort_size(outcome: np.ndarray, patients: np.ndarray) -> dict[str, int]:
     return {
         "n": len(outcome),
-        "events": outcome.sum(),
+        "events": int(outcome.sum()),
         "patients": count_patients(patients),
         "patients_with_event": count_patients(patients[outcome == 1]),
     }
@@ -195,7 +195,7 @@ def _comparators(
         area = auc(*cohort.select(rows, score))
         entry = {
             "name": name,
-            **_size(cohort, rows),
+            **cohort_size(*cohort.select(rows)),
             "auc": area.value,
             "auc_ci": area.unit_interval,
         }

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from carecast_models.evaluation.performance import is_miscalibrated
+from carecast_models.recalibration import ENOUGH_EVENTS
 
-# A recalibration on fewer events adds about as much error as it removes.
-EVENTS_TO_RECALIBRATE = 100
 _AUC_LOSS = 0.05
 
 _HEADLINES = {
@@ -58,7 +57,7 @@ def _outcome_reasons(
         faults.append(
             f"Risks are too {'extreme' if slope < 1 else 'close together'} (slope {slope:.2f})."
         )
-    enough = outcomes["observed"] >= EVENTS_TO_RECALIBRATE
+    enough = outcomes["observed"] >= ENOUGH_EVENTS
     reasons = [("recalibrate" if enough else "watch", fault) for fault in faults]
     auc, upper = outcomes["auc"], outcomes["auc_ci"][1]
     if validation_auc and upper < validation_auc and auc < validation_auc - _AUC_LOSS:
@@ -69,7 +68,5 @@ def _outcome_reasons(
             ("none" if enough else "wait", f"Risks agree with outcomes so far: {counts}.")
         )
     if not enough:
-        reasons.append(
-            ("wait", f"Wait for {EVENTS_TO_RECALIBRATE} events before changing the model.")
-        )
+        reasons.append(("wait", f"Wait for {ENOUGH_EVENTS} events before changing the model."))
     return reasons

@@ -23,6 +23,8 @@ class Answer:
 
 
 def answer(run: Run) -> Answer:
+    if run.is_recalibration:
+        return _recalibration(run)
     if not run.is_measurable("validation"):
         headline = _HEADLINES["unclear"] if run.gain else "The model could not be validated."
         reason = (
@@ -34,6 +36,8 @@ def answer(run: Run) -> Answer:
         verdict = run.gain["verdict"]
         headline = _HEADLINES[verdict]
         points = {"By how much": _size_of_gain(run), "How sure": _certainty(run)}
+        if run.baseline != "structured" and run.is_measurable("development"):
+            points["As published"] = _as_published(run)
     else:
         verdict, headline = "none", "There were no notes to compare."
         points = {"How well it ranks": _ranking(run)}
@@ -58,6 +62,26 @@ def notices(run: Run) -> dict[str, str]:
 
 def warnings(run: Run) -> list[str]:
     return [without_small_counts(warning) for warning in run.get("warnings") or ()]
+
+
+def _recalibration(run: Run) -> Answer:
+    points = {}
+    for name, label in reversed(run.names.items()):
+        model = run.model(name)
+        before, after = model["before"], model["validation"]
+        points[label] = (
+            f"Before, observed over expected was {number(before['observed_expected'], 2)} and the "
+            f"slope {number(before['calibration_slope'], 2)}; both should be 1. After, "
+            f"cross-validated, they are {number(after['observed_expected'], 2)} and "
+            f"{number(after['calibration_slope'], 2)}, and the Brier score has gone from "
+            f"{number(before['brier'], 4)} to {number(after['brier'], 4)}. New log-odds = "
+            f"{number(model['intercept'])} + {number(model['slope'])} × old. The order of "
+            f"patients is unchanged (AUC {number(before['auc'])})."
+        )
+    final = run.model(run.final)
+    if final["validation"]["log_likelihood"] > final["before"]["log_likelihood"]:
+        return Answer("helps", "Recalibration improved the risks.", points)
+    return Answer("unclear", "Recalibration made no clear improvement.", points)
 
 
 def _tested_on(run: Run) -> str:
@@ -102,6 +126,18 @@ def _certainty(run: Run) -> str:
     return (
         f"The 95% interval for the change is {_change(low)} to {_change(high)} "
         f"(paired DeLong test, {p_phrase(run.gain['delong_p'])}). {meaning}"
+    )
+
+
+def _as_published(run: Run) -> str:
+    fit = run.gain
+    r2, aic = (number(fit[key], 1, unit="%") for key in ("r2_gain_pct", "aic_reduction_pct"))
+    return (
+        f"In the development data, the text terms make up {r2} of the final model's R² and lower "
+        f"its AIC by {aic} "
+        f"(χ² {number(fit['chi2'], 1)} on {number(fit['df'], 0)} degrees of freedom). Pure noise "
+        "can do the same, so the verdict is from validation data, against a structured model that "
+        "had its own selection."
     )
 
 

@@ -37,7 +37,8 @@ def number(
     def written(figure: float) -> str:
         if abs(figure) >= 1e9:
             return f"{figure:.1e}".replace("-", "−")
-        return f"{figure:{'+' if signed else ''}z,.{digits}f}{unit}".replace("-", "−")
+        sign = "+" if signed and round(figure, digits) else ""
+        return f"{figure:{sign}z,.{digits}f}{unit}".replace("-", "−")
 
     if value is None:
         return Cell(NOT_AVAILABLE)
@@ -93,8 +94,17 @@ class Table:
         self.groups.append(group)
 
     @property
-    def numeric(self) -> list[bool]:
-        return [isinstance(cell, Cell) for cell in self.rows[0]]
+    def right_aligned(self) -> list[bool]:
+        """Columns of numbers, unless intervals on some would put the rest out of line."""
+        columns = [
+            [cell for cell in column if cell not in (HIDDEN, EMPTY, Cell(NOT_AVAILABLE))]
+            for column in zip(*self.rows, strict=True)
+        ]
+        return [
+            all(isinstance(cell, Cell) for cell in column)
+            and len({cell.interval is None for cell in column}) < 2
+            for column in columns
+        ]
 
     @property
     def hides(self) -> bool:

@@ -123,21 +123,20 @@ def _add_number(table: Table, run: Run, entry: dict[str, Any]) -> None:
     summaries = [entry[period] for period in PERIODS]
     # A median says little of a count that is mostly zero.
     by_mean = any(len(set(summary.get("quartiles", ()))) == 1 for summary in summaries)
+    figures = [
+        [summary["mean"], summary["sd"]] if by_mean else summary.get("quartiles", [])
+        for summary in summaries
+    ]
+    every = [figure for figure in figures[0] + figures[1] if figure is not None]
+    digits = 0 if all(figure == round(figure) for figure in every) else digits_for(*every)
     cells = []
-    for summary in summaries:
+    for summary, values in zip(summaries, figures, strict=True):
         if "varying" not in summary or is_small(summary["varying"]["patients"]):
             cells.append(HIDDEN)
         elif by_mean:
-            digits = digits_for(summary["mean"], summary["sd"])
-            cells.append(
-                Cell(f"{number(summary['mean'], digits)} ({number(summary['sd'], digits)})")
-            )
+            cells.append(Cell("{} ({})".format(*(number(value, digits) for value in values))))
         else:
-            low, median, high = summary["quartiles"]
-            whole = all(value == round(value) for value in summary["quartiles"])
-            cells.append(
-                Cell(str(number(median, 0 if whole else digits_for(low, high), (low, high))))
-            )
+            cells.append(Cell(str(number(values[1], digits, values[::2]))))
     label = f"{run.label(entry['variable'])}, {'mean (SD)' if by_mean else 'median (quartiles)'}"
     table.add(label, *cells, _difference(entry["difference"], cells))
     _add_missing(table, run, entry)

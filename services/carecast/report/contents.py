@@ -58,5 +58,7 @@ def _supplied(run: Run, section: str) -> list[Table | Plot]:
     for given in run.get("tables") or ():
         if given.get("section", "extra") == section:
             table = supplied.supplied_table(given)
-            items += [*plots.supplied(run, given, table), table]
+            drawn = plots.supplied(run, given, table)
+            table.title += ": the figures" if drawn else ""
+            items += [*drawn, table]
     return items

@@ -57,6 +57,8 @@ def comparison(run: Run) -> Table:
                 for name in run.names
             ]
             table.add(label, *cells, group=period.capitalize())
+    if run.model(run.final)["development"]["n"] < run.size("development")["n"]:
+        table.note += " They leave out the outliers that the fit did."
     if run.is_measurable("validation") and run.is_measurable("development"):
         drops = [run.model(name)["auc_drop"] for name in run.names]
         group = "Development minus validation"
@@ -127,7 +129,9 @@ def comparators(run: Run) -> Table:
         cells += [number(gain["auc_gain"], 3, gain["auc_gain_ci"], signed=True) for gain in gains]
         if is_small(score["patients_with_event"], score["n"] - score["events"]):
             cells = [HIDDEN] * len(cells)
-        table.add(run.label(score["name"]), count_cell(score["n"]), *cells)
+        everyone = score["n"] == run.size("validation")["n"]
+        size = run.total("validation") if everyone else count_cell(score["n"])
+        table.add(run.label(score["name"]), size, *cells)
     return table
 
 

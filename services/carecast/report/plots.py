@@ -1,6 +1,6 @@
 """The plots. Each draws only what the small-number rules would let a table show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,8 @@ def _styles(run: Run) -> list[dict[str, Any]]:
 def _curves(run: Run, curve: str) -> Iterator[tuple[Any, dict[str, Any]]]:
     """Each compared model's points, and how to draw them."""
     for (name, label), style in zip(run.compared.items(), _styles(run), strict=True):
-        yield run.model(name)["curves"][curve], {**style, "label": label, "marker": ""}
+        marker = style["marker"] if curve == "calibration" else ""
+        yield run.model(name)["curves"][curve], {**style, "label": label, "marker": marker}
 
 
 def _column(points: list[dict[str, Any]], key: str) -> np.ndarray:
@@ -60,16 +61,7 @@ def validation_plots(run: Run) -> list[Plot]:
         _finish(axes, "best")
 
     def calibration(axes: Axes) -> None:
-        for points, style in _curves(run, "calibration"):
-            predicted = _column(points, "predicted")
-            marked = {**style, "marker": "o" if style["linestyle"] == "-" else "s"}
-            axes.plot(predicted, _column(points, "observed"), **marked)
-            limits = _column(points, "observed_ci").T
-            axes.vlines(predicted, *limits, color=style["color"], linewidth=0.8, alpha=0.6)
-        top = min(max(axes.get_xlim()[1], axes.get_ylim()[1]), 1)
-        axes.plot([0, top], [0, top], label="Perfect", **REFERENCE)
-        axes.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk", ylabel="Observed rate")
-        _finish(axes, "upper left")
+        paint_calibration(axes, _curves(run, "calibration"))
 
     def decision(axes: Axes) -> None:
         flag_all = {}
@@ -114,6 +106,18 @@ def validation_plots(run: Run) -> list[Plot]:
     ]
     drawn = [draw(*plot, synthetic=run.synthetic) for plot in plots if has(plot[0])]
     return drawn + _survival(run)
+
+
+def paint_calibration(axes: Axes, curves: Iterable[tuple[Any, dict[str, Any]]]) -> None:
+    for points, style in curves:
+        predicted = _column(points, "predicted")
+        axes.plot(predicted, _column(points, "observed"), **style)
+        limits = _column(points, "observed_ci").T
+        axes.vlines(predicted, *limits, color=style["color"], linewidth=0.8, alpha=0.6)
+    top = min(max(axes.get_xlim()[1], axes.get_ylim()[1]), 1)
+    axes.plot([0, top], [0, top], label="Perfect", **REFERENCE)
+    axes.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk", ylabel="Observed rate")
+    _finish(axes, "upper left")
 
 
 def _finish(axes: Axes, legend: Any) -> None:

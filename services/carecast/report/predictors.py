@@ -28,10 +28,7 @@ def coefficients(run: Run, name: str) -> Table:
         if tested
         else "Penalised coefficients are shrunk towards zero, and have no valid interval."
     )
-    shown = [term for term in terms if not _names_a_rare_level(run, term)]
-    if len(shown) < len(terms):
-        table.note += " Levels that very few patients have are left out."
-    for term in shown:
+    for term in terms:
         variable, is_intercept = term["variable"], term["variable"] == "intercept"
         label = term["term"].replace(variable, run.label(variable), 1)
         digits = 4 if abs(term["coefficient"] or 0) < 0.01 else 2
@@ -44,12 +41,6 @@ def coefficients(run: Run, name: str) -> Table:
             *tests * tested,
         )
     return table
-
-
-def _names_a_rare_level(run: Run, term: dict[str, Any]) -> bool:
-    level = term["term"].partition(f"{term['variable']}=")[2]
-    common = run.common_levels.get(term["variable"])
-    return bool(level) and common is not None and level not in common
 
 
 def contributions(run: Run) -> Table:

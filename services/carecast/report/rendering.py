@@ -4,7 +4,7 @@ from base64 import b64encode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from carecast.report import answer, contents, statements
+from carecast.report import answer, contents, recalibration, statements
 from carecast.report.cells import Table
 from carecast.report.drawing import Plot
 from carecast.report.run import Run
@@ -21,22 +21,27 @@ _TEMPLATES.tests["table"] = lambda item: isinstance(item, Table)
 
 
 def render(run: Run) -> dict[str, bytes]:
-    sections = contents.sections(run)
+    sections = recalibration.sections(run) if run.is_recalibration else contents.sections(run)
     items = [item for section in sections.values() for item in section]
     tables = [item for item in items if isinstance(item, Table)]
-    checklist = statements.tripod(run, {table.name for table in tables})
+    if run.is_recalibration:
+        design, limits, checklist = recalibration.design(run), recalibration.LIMITS, None
+    else:
+        design, limits = statements.design(run), statements.limits(run)
+        checklist = statements.tripod(run, {table.name for table in tables})
+        tables += [checklist, *contents.csv_only(run)]
     page = _TEMPLATES.get_template("report.html").render(
         run=run,
         answer=answer.answer(run),
         notices=answer.notices(run),
         warnings=answer.warnings(run),
-        design=statements.design(run),
+        design=design,
         sections=sections,
-        limits=statements.limits(run),
+        limits=limits,
         checklist=checklist,
         provenance=statements.provenance(run),
     )
     files = {"report.html": page.encode()}
-    for table in [*tables, checklist, *contents.csv_only(run)]:
+    for table in tables:
         files[f"tables/{table.name}.csv"] = table.to_csv(synthetic=run.synthetic)
     return files | {f"plots/{item.name}.svg": item.svg for item in items if isinstance(item, Plot)}

@@ -1,7 +1,6 @@
 """results.json, as the report's parts need to see it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from carecast.report.cells import HIDDEN, Cell, number
@@ -27,7 +26,13 @@ class Run:
     def title(self) -> str:
         if title := self.get("study", "title") or self.get("study", "name"):
             return str(title)
+        if self.is_recalibration:
+            return "Recalibration of a risk model"
         return "Do the notes improve prediction?" if self.gain else "Validation of a risk model"
+
+    @property
+    def is_recalibration(self) -> bool:
+        return "recalibration" in self.results
 
     @property
     def synthetic(self) -> bool:
@@ -91,12 +96,3 @@ class Run:
         if is_small(count) or (key == "events" and not self.is_measurable(period)):
             return HIDDEN
         return number(self.shown(count), 0)
-
-    @cached_property
-    def common_levels(self) -> dict[str, set[str]]:
-        """For each factor, the levels that enough patients have for them to be named."""
-        return {
-            entry["variable"]: set(entry["common_levels"])
-            for entry in self.get("characteristics") or ()
-            if entry["kind"] == "factor"
-        }

@@ -23,6 +23,8 @@ _DESCRIBED = {
 def design(run: Run) -> dict[str, str]:
     described = {label: run.get("study", key) for key, label in _DESCRIBED.items()}
     described |= {
+        "Models": run.gain
+        and "The structured model, without notes, and the text model, which adds them.",
         "Method": _METHODS.get(run.get("method", "name")),
         "Validation": run.get("validation", "design"),
         "Data end": run.get("data_end"),

@@ -59,7 +59,10 @@ def discrimination(run: Run) -> Table:
 def calibration(run: Run) -> Table:
     measures = {"observed_expected": "Observed over expected", "calibration_slope": "Slope"}
     table = _table(run, "subgroup_calibration", "Calibration by subgroup", [], [*measures.values()])
-    table.note = "A ratio above 1 means that the model understates the group's risk."
+    table.note = (
+        "A ratio above 1 means that the model understates the group's risk. Among many groups, "
+        "about one interval in 20 will miss 1 by chance."
+    )
     for attribute, groups in shown_groups(run):
         for label, group in groups.items():
             cells = [

@@ -9,15 +9,20 @@ from carecast.report.run import Run
 
 
 def supplied_table(given: dict[str, Any]) -> Table:
+    columns = [
+        column
+        for column in given["columns"]
+        if any(row.get(column["key"]) not in (None, "") for row in given["rows"])
+    ]
     table = Table(
         re.sub(r"\W+", "_", given["name"]),
         given["title"],
-        [column["label"] for column in given["columns"]],
+        [column["label"] for column in columns],
         without_small_counts(given.get("note") or ""),
         most_shown=60,
     )
     for row in shown_rows(given):
-        table.add(*(_cell(row, column) for column in given["columns"]))
+        table.add(*(_cell(row, column) for column in columns))
     return table
 
 
