@@ -37,7 +37,7 @@ def write_trust(
 ) -> dict[str, int]:
     """Write six years of care, and return the number of rows in each file, by its stem.
 
-    `progress` is told how many more patients are done. The files appear only once all are
+    `progress` is told how many patients are done so far. The files appear only once all are
     complete, and replace none but those of an earlier synthetic trust.
     """
     timeline = Timeline(today or date.today())
@@ -59,7 +59,7 @@ def write_trust(
                     csv.write_csv(rows, file, options)
                 counts[name] += len(rows)
             if progress:
-                progress(size)
+                progress(first + size)
         for file_path in Path(scratch).iterdir():
             file_path.replace(folder / file_path.name)
     return dict(counts)

@@ -161,11 +161,11 @@ def test_a_trust_can_have_one_patient_and_be_written_again(tmp_path, seed, forma
     assert {path.stem for path in tmp_path.iterdir()} == set(counts)
 
 
-def test_progress_adds_up_to_the_patients(tmp_path, monkeypatch):
+def test_progress_counts_up_to_the_patients(tmp_path, monkeypatch):
     monkeypatch.setattr(trust, "BLOCK", 20)
     steps = []
     write_trust(tmp_path, patients=30, progress=steps.append)
-    assert steps == [20, 10]
+    assert steps == [20, 30]
 
 
 @pytest.mark.parametrize(

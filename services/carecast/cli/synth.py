@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from carecast.cli.progress import progress_bar, say
 from carecast_demo import DEFAULT_PATIENTS
 
 app = typer.Typer()
@@ -27,15 +28,10 @@ def synth(
     format: Annotated[str, typer.Option(help="csv, or mhsds for the national data set.")] = "csv",
 ) -> None:
     """Write a synthetic trust: six years of invented records and notes, one CSV per table."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from carecast_demo.trust import TrustError, write_trust
     from carecast_store.errors import InputError
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Simulating patients", total=patients)
+    with progress_bar("Simulating patients", patients) as show:
         try:
             counts = write_trust(
                 folder,
@@ -44,10 +40,10 @@ def synth(
                 text_signal=text_signal,
                 today=today.date() if today else None,
                 format=format,
-                progress=lambda done: bar.advance(task, done),
+                progress=show,
             )
         except TrustError as error:
             raise InputError(str(error)) from None
     for name, rows in counts.items():
         typer.echo(f"{rows:>12,}  {folder / name}.csv")
-    typer.echo("These data are synthetic: no real person is in them.", err=True)
+    say("These data are synthetic: no real person is in them.")
