@@ -486,6 +486,14 @@ def upgrade() -> None:
     op.create_index(op.f("ix_stays_patient_id"), "stays", ["patient_id"], unique=False)
     op.create_index(op.f("ix_stays_row_key"), "stays", ["row_key"], unique=False)
     op.create_table(
+        "summaries",
+        sa.Column("deployment_id", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("made_at", sa.BigInteger(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("deployment_id", "kind", name=op.f("pk_summaries")),
+    )
+    op.create_table(
         "tokens",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("digest", KEY, nullable=False),
