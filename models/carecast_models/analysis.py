@@ -1,6 +1,5 @@
 """Develop a structured model and a text model, validate both, and compare them."""
 
-import hashlib
 import json
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,7 @@ from carecast_models.evaluation.sections import ModelRisks, evaluate
 from carecast_models.fitting import deployment, guards, splitting, tables
 from carecast_models.fitting.checks import run_checks
 from carecast_models.fitting.encoding import check_names
+from carecast_models.fitting.given import as_fitted
 from carecast_models.fitting.procedure import SELECTED, STRUCTURED, TEXT, develop
 from carecast_models.fitting.resampling import resample
 from carecast_models.fitting.sample import Fitted, Sample
@@ -44,74 +44,116 @@ class Analysis:
 def analyse(dataset: Dataset, method: Method, validation: Validation, seed: int = 0) -> Analysis:
     dataset = splitting.assign_periods(dataset.take(np.arange(len(dataset))), validation, seed)
     everyone, in_development = Sample.of(dataset), dataset.in_development
-    development = everyone.take(in_development)
-    guards.require_events(development)
+    development, held_out = everyone.take(in_development), everyone.take(~in_development)
     crossed = validation.scheme in ("kfold", "repeated")
-    if in_development.all() and not crossed:
+    if len(development) and not len(held_out) and not crossed:
         raise StudyError("There are no validation rows. Choose periods that the data cover.")
+    guards.require_events(development)
     check_names(everyone, method)
 
     fits = develop(development, method, seed)
     risks = {name: fit.model.risk_of(everyone.inputs) for name, fit in fits.items()}
-    saved = _saved(dataset, development, fits, {n: r[in_development] for n, r in risks.items()})
-    features = pd.concat([dataset.rows.iloc[:, :_LEADING_COLUMNS], dataset.predictors], axis=1)
+    saved = deployment.saved_model(dataset, development, fits, risks)
+    added: dict[str, Any] = {
+        "method": method.model_dump(),
+        "validation": {**validation.model_dump(), "design": validation.design},
+        "seed": seed,
+        "tables": [table for name, fit in fits.items() for table in tables.model_tables(name, fit)],
+        "warnings": guards.data_warnings(development, held_out, saved),
+    }
+    if method.checks and crossed:
+        added["warnings"].append("The checks of richer models need a validation set; none was run.")
+    elif method.checks:
+        final = fits.get(TEXT, fits[STRUCTURED]).model
+        added["checks"] = run_checks(development, held_out, final, method, seed)
+        added["tables"] += tables.check_tables(added["checks"])
 
     scheme = validation.resampling or ("kfold" if method.name == "paper" else "none")
-    scheme = validation.scheme if crossed else scheme
-    resampled = (
-        None if scheme == "none" else resample(development, method, validation, scheme, seed)
-    )
-    if crossed and resampled:
-        dataset, risks = _with_held_out_rows(dataset, risks, resampled.risks)
-        held_out = everyone.take(~np.isnan(resampled.risks[STRUCTURED]))
-    else:
-        held_out = everyone.take(~in_development)
+    judged = dataset
+    if crossed or scheme != "none":
+        scheme = validation.scheme if crossed else scheme
+        try:
+            held_out_risks, added["resampling"] = resample(
+                development, method, validation, scheme, seed
+            )
+        except StudyError as error:
+            if crossed:
+                raise
+            added["warnings"].append(f"The development data could not be resampled. {error}")
+        else:
+            added["tables"] += tables.resampling_tables(added["resampling"])
+            if crossed:
+                judged, risks = _with_held_out_rows(dataset, risks, held_out_risks)
+    results = _results(judged, development, fits, risks, saved, added)
+    return Analysis(results, saved, _predictions(judged, risks), _features(dataset))
 
-    final = fits.get(TEXT, fits[STRUCTURED])
+
+def assess(dataset: Dataset, model: SavedModel) -> Analysis:
+    """Test a saved or published model as it stands. Development rows only set its cut-offs."""
+    dataset = dataset.take(np.arange(len(dataset)))
+    if not len(dataset):
+        raise StudyError("There are no rows to test the model on.")
+    given = {STRUCTURED: model.structured} | ({TEXT: model.text} if model.text else {})
+    risks = {name: own.risk(dataset.predictors, dataset.documents) for name, own in given.items()}
+    judged, judged_risks, warnings = dataset, risks, []
+    if dataset.rows["period"].nunique() == 1:
+        judged, judged_risks = _with_held_out_rows(dataset, risks, risks)
+        warnings.append("One period served both to choose the cut-offs and to test them.")
+    development = Sample.of(judged).take(judged.in_development)
+    fits = {name: as_fitted(own, development) for name, own in given.items()}
+    if not model.structured.thresholds:
+        local = deployment.saved_model(judged, development, fits, judged_risks)
+        model = local.model_copy(update={"description": model.description})
+    design = "A model made elsewhere was tested as it stands, with no coefficient refitted."
+    added = {
+        "method": {"name": "given"},
+        "validation": {"scheme": "external", "design": design},
+        "warnings": warnings,
+    }
+    results = _results(judged, development, fits, judged_risks, model, added)
+    return Analysis(results, model, _predictions(dataset, risks), _features(dataset))
+
+
+def _results(
+    dataset: Dataset,
+    development: Sample,
+    fits: dict[str, Fitted],
+    risks: dict[str, np.ndarray],
+    saved: SavedModel,
+    added: dict[str, Any],
+) -> dict[str, Any]:
+    models = {
+        name: {"variables": fit.model.variables, "coefficients": fit.estimates, "steps": fit.steps}
+        for name, fit in fits.items()
+    }
+    measured = _evaluate(dataset, development, fits, risks)
+    results = _merge(_merge(added, dataset.about), _merge(measured, {"models": models}))
     warnings = [
-        *dataset.warnings,
         *guards.leakage_warnings(development),
+        *dataset.warnings,
         *(warning for fit in fits.values() for warning in fit.warnings),
-        *guards.data_warnings(development, held_out, list(saved.distributions)),
+        *added["warnings"],
+        *measured["warnings"],
     ]
-    if not crossed and np.isin(held_out.patients, development.patients).any():
-        warnings.append(
-            "Some patients have rows in both the development and the validation data, as they "
-            "would in use. Split by patient to see how the model does on new patients alone."
-        )
-    results = _merge(dataset.about, _evaluate(dataset, development, fits, risks))
-    shown = [table for name, fit in fits.items() for table in tables.model_tables(name, fit)]
-    for name, fit in fits.items():
-        results["models"][name] |= {
-            "variables": fit.model.variables,
-            "coefficients": fit.estimates,
-            "steps": fit.steps,
-        }
-    if resampled:
-        results["resampling"] = resampled.summary
-        shown += tables.resampling_tables(resampled.summary)
-    if method.checks and crossed:
-        warnings.append("The checks of richer models need rows held out, and were not run.")
-    elif method.checks:
-        results["checks"] = run_checks(development, held_out, final.model, method, seed)
-        shown += tables.check_tables(results["checks"])
-    results = _merge(
-        {"validation": {**validation.model_dump(), "design": validation.design}},
+    return plain(
         results
         | {
-            "method": method.model_dump(),
-            "seed": seed,
             "fingerprint": saved.fingerprint,
-            "tables": [*results.get("tables", ()), *shown],
-            "warnings": list(dict.fromkeys([*warnings, *results["warnings"]])),
-        },
+            "tables": [*dataset.about.get("tables", ()), *added.get("tables", ())],
+            "warnings": list(dict.fromkeys(warnings)),
+        }
     )
-    predictions = dataset.rows.iloc[:, :_LEADING_COLUMNS].assign(
-        risk_structured=risks[STRUCTURED], risk_text=risks.get(TEXT, np.nan)
-    )
-    if SELECTED in risks:
-        predictions[f"risk_{SELECTED}"] = risks[SELECTED]
-    return Analysis(plain(results), saved, predictions, features)
+
+
+def _predictions(dataset: Dataset, risks: dict[str, np.ndarray]) -> pd.DataFrame:
+    columns = {STRUCTURED: np.nan, TEXT: np.nan} | risks
+    leading = dataset.rows.iloc[:, :_LEADING_COLUMNS]
+    return leading.assign(**{f"risk_{name}": risk for name, risk in columns.items()})
+
+
+def _features(dataset: Dataset) -> pd.DataFrame:
+    leading = dataset.rows.iloc[:, :_LEADING_COLUMNS]
+    return leading.join(dataset.predictors, rsuffix=" (predictor)")
 
 
 def _with_held_out_rows(
@@ -151,38 +193,6 @@ def _evaluate(
         text_columns=dataset.text_columns,
         domains=domains,
     )
-
-
-def _saved(
-    dataset: Dataset, development: Sample, fits: dict[str, Fitted], risks: dict[str, np.ndarray]
-) -> SavedModel:
-    models = {
-        name: fit.model.model_copy(
-            update={"thresholds": deployment.thresholds(development, fit, risks[name])}
-        )
-        for name, fit in fits.items()
-        if name != SELECTED
-    }
-    columns = dict.fromkeys(name for model in models.values() for name in model.columns)
-    return SavedModel(
-        study=dataset.about.get("study"),
-        lexicon_version=dataset.about.get("lexicon_version"),
-        synthetic=bool(dataset.about.get("synthetic")),
-        fingerprint=_fingerprint(development),
-        base_rate=development.outcome.mean(),
-        distributions={name: deployment.distribution(development, name) for name in columns},
-        structured=models[STRUCTURED],
-        text=models.get(TEXT),
-    )
-
-
-def _fingerprint(development: Sample) -> str:
-    """A hash of the development data that does not depend on the order of the rows."""
-    inputs = development.inputs
-    parts = [inputs.predictors, inputs.documents, pd.Series(development.outcome)]
-    table = pd.concat([part.reset_index(drop=True) for part in parts if part is not None], axis=1)
-    rows = np.sort(pd.util.hash_pandas_object(table, index=False).to_numpy())
-    return hashlib.sha256(json.dumps(list(inputs.predictors)).encode() + rows.tobytes()).hexdigest()
 
 
 def _merge(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from carecast_models.fitting.binning import monotone_bands
 from carecast_models.fitting.inputs import MISSING
 from carecast_models.fitting.sample import Sample, listed
 from carecast_models.fitting.terms import (
+    CONCEPT,
     MIN_PATIENTS,
     OTHER,
     WORDS,
@@ -35,7 +36,7 @@ def learn_terms(sample: Sample, method: Method) -> tuple[list[Term], list[str]]:
     """A term for each predictor that varies and is no copy of another, and any warnings."""
     tuned = method.name == "penalised" and method.penalty is None
     terms: dict[str, Term] = {}
-    constant, copies, pooled, sparse_levels = [], [], [], []
+    constant, copies, rare, pooled, sparse_levels = [], [], [], [], []
     seen: dict[bytes, str] = {}
     # Of two equal columns the structured one stays, so that text gets no credit for a copy.
     for name in sorted(sample.inputs.predictors, key=lambda name: name in sample.text_columns):
@@ -46,10 +47,14 @@ def learn_terms(sample: Sample, method: Method) -> tuple[list[Term], list[str]]:
         }
         is_number = sample.inputs.is_number(name)
         values = sample.inputs.numbers(name) if is_number else sample.inputs.levels(name).codes
+        if name.startswith(CONCEPT) and sample.count_patients(values != 0) < MIN_PATIENTS:
+            continue
         if np.array_equal(values[1:], values[:-1], equal_nan=True):
             constant.append(name)
         elif seen.setdefault(values.tobytes(), name) != name:
             copies.append(f"{name} (the same as {seen[values.tobytes()]})")
+        elif tuned and about["is_text"] and sample.count_patients(values != 0) < MIN_PATIENTS:
+            rare.append(name)
         elif is_number:
             terms[name] = _number(sample, about, method, tuned)
         elif factor := _factor(sample, about, tuned):
@@ -72,6 +77,7 @@ def learn_terms(sample: Sample, method: Method) -> tuple[list[Term], list[str]]:
     notes = {
         "Left out, because they never vary in the development data": constant,
         "Left out, because they duplicate another column": copies,
+        f"Left out, because they are in the notes of fewer than {MIN_PATIENTS} patients": rare,
         f"Left out, because no value is shared by {MIN_PATIENTS} patients (is this free text or "
         "an identifier?)": sparse_levels,
         f"Rare levels were pooled as {OTHER} in": pooled,

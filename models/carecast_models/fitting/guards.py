@@ -5,9 +5,10 @@ import numpy as np
 from carecast_models.errors import StudyError
 from carecast_models.evaluation.discrimination import auc
 from carecast_models.fitting.encoding import level_matrix, patients_by_column
-from carecast_models.fitting.inputs import MISSING
+from carecast_models.fitting.inputs import MISSING, Inputs
 from carecast_models.fitting.sample import MIN_EVENTS, Sample, listed
-from carecast_models.fitting.terms import MIN_PATIENTS
+from carecast_models.fitting.terms import MIN_PATIENTS, Factor
+from carecast_models.saved import RiskModel, SavedModel
 
 _LEAST_ROWS = 30
 _LIFT = 8
@@ -99,8 +100,20 @@ def leakage_warnings(development: Sample) -> list[str]:
     return warnings
 
 
-def data_warnings(development: Sample, validation: Sample, used: list[str]) -> list[str]:
-    """What became of missing values and new levels in the columns `used`, and of any overlap."""
+def unseen_levels(model: RiskModel, inputs: Inputs) -> list[str]:
+    """The factors that hold a level for which a model has no coefficient of its own."""
+    found = []
+    for term in model.all_terms:
+        if isinstance(term, Factor):
+            codes, names = inputs.levels(term.name)
+            given = codes != names.index(MISSING)
+            if (term.positions(inputs)[given] > len(term.levels)).any():
+                found.append(term.name)
+    return list(dict.fromkeys(found))
+
+
+def data_warnings(development: Sample, validation: Sample, model: SavedModel) -> list[str]:
+    """What became of missing values and new levels, and what else the split should prompt."""
     numbers, categories, unseen = [], [], []
     for name in development.inputs.predictors:
         if development.inputs.is_number(name):
@@ -112,7 +125,7 @@ def data_warnings(development: Sample, validation: Sample, used: list[str]) -> l
             for codes, names in (development.inputs.levels(name), validation.inputs.levels(name))
         )
         categories += [name] * (MISSING in before | after)
-        unseen += [name] * bool(name in used and after - before - {MISSING})
+        unseen += [name] * bool(name in model.distributions and after - before - {MISSING})
     notes = {
         "No row was dropped for a missing value. Missing numbers took the development median, "
         "and a term or band of their own where they were common, in": numbers,
@@ -125,5 +138,10 @@ def data_warnings(development: Sample, validation: Sample, used: list[str]) -> l
         warnings.append(
             f"The development data have few events (under {10 * MIN_EVENTS} in the rarer class), "
             "so the model is uncertain. Develop on more data if you can."
+        )
+    if np.isin(validation.patients, development.patients).any():
+        warnings.append(
+            "Some patients have rows in both the development and the validation data, as they "
+            "would in use. Split by patient to see how the model does on new patients alone."
         )
     return warnings

@@ -10,7 +10,7 @@ from carecast_models.fitting.elastic_net import Columns, ElasticNet
 from carecast_models.fitting.sample import Fitted, Sample
 from carecast_models.fitting.terms import Factor, Number, Term, Words, dense
 from carecast_models.fitting.tuning import L1_RATIOS, Penalties, Penalty, Tuner, column_penalties
-from carecast_models.fitting.unpenalised import estimate
+from carecast_models.fitting.unpenalised import estimate, estimates_without_errors
 from carecast_models.method import Method
 from carecast_models.saved import RiskModel
 
@@ -22,7 +22,6 @@ BLOCKS = {
 }
 # A column with fewer non-zero rows than this is faster kept sparse.
 _THIN = 0.12
-_MOST_SHOWN = 50
 
 
 class _Scaled(NamedTuple):
@@ -91,7 +90,12 @@ class PenalisedFitter:
         for term, part, own in zip(self.terms, self.scaled, by_term, strict=False):
             if own.any():
                 terms.append(_with_coefficients(term, part.change @ own, part.means))
-                ranked.append((terms[-1].log_odds(self.sample.inputs).std(), _estimates(terms[-1])))
+                ranked.append(
+                    (
+                        terms[-1].log_odds(self.sample.inputs).std(),
+                        estimates_without_errors(terms[-1]),
+                    )
+                )
         intercept = log_odds.mean() - sum(term.average for term in terms)
         ranked.sort(key=lambda pair: -pair[0])
         return Fitted(
@@ -187,11 +191,3 @@ def _with_coefficients(term: Term, coefficients: np.ndarray, means: np.ndarray) 
         coefficients, means = np.delete(coefficients, curves), np.delete(means, curves)
     update |= {"coefficients": coefficients.tolist(), "average": float(means @ coefficients)}
     return term.model_copy(update=update)
-
-
-def _estimates(term: Term) -> list[dict[str, Any]]:
-    """Shrunken coefficients have no valid Wald tests or intervals, so none are given."""
-    pairs = [pair for pair in zip(term.labels, term.coefficients, strict=True) if pair[1]]
-    if len(pairs) > _MOST_SHOWN:
-        pairs = sorted(pairs, key=lambda pair: -abs(pair[1]))[:_MOST_SHOWN]
-    return [estimate(term, label, coefficient) for label, coefficient in pairs]

@@ -1,7 +1,6 @@
 """The steps of a fit, as tables that the report prints without knowing what they mean."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -94,13 +93,10 @@ def _levels(term: Term) -> list[tuple[str, float]]:
     if isinstance(term, Factor):
         return [(str(term.reference), 0.0), *zip(term.levels, term.coefficients, strict=True)]
     if isinstance(term, Bands):
-        edges = [f"{edge:.10g}" for edge in term.edges]
-        names = ["any"]
-        if edges:
-            middle = [f"{low} to under {high}" for low, high in pairwise(edges)]
-            names = [f"under {edges[0]}", *middle, f"{edges[-1]} or more"]
         scores = [*term.scores, term.missing_score or 0]
-        return list(zip([*names, "missing"], term.coefficients[0] * np.array(scores), strict=True))
+        return list(
+            zip([*term.band_names, "missing"], term.coefficients[0] * np.array(scores), strict=True)
+        )
     return [("absent", 0.0), ("present", term.coefficients[0])]
 
 

@@ -1,5 +1,6 @@
 """The ways in which a variable enters a model. Each term turns inputs into design columns."""
 
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from carecast_models.fitting.inputs import MISSING, Inputs
 MIN_PATIENTS = 10
 OTHER = "(other)"
 WORDS = "words and phrases"
+# Starts the name of a concept found in a flat table's free text.
+CONCEPT = "concept:"
 
 
 class Part(BaseModel):
@@ -106,6 +109,11 @@ class Number(BaseTerm):
         return np.array(columns, dtype=float).T
 
 
+def _loosely(level: str) -> str | float:
+    """A level whatever its case, or as a number: another file may spell 250.10 as 250.1."""
+    return float(level) if level.replace(".", "", 1).isdecimal() else level.casefold()
+
+
 class Factor(BaseTerm):
     """A category: one coefficient for each of `levels`, against `reference`.
 
@@ -125,11 +133,12 @@ class Factor(BaseTerm):
     def positions(self, inputs: Inputs) -> np.ndarray:
         """Each row's place in `levels`; then one place for the reference and one for unknowns."""
         known = {level: place for place, level in enumerate([*self.levels, self.reference or ""])}
-        folded = {level.casefold(): place for level, place in known.items()}
         unknown = known.get(OTHER, len(self.levels) + 1)
         codes, names = inputs.levels(self.name)
-        places = [known.get(name, folded.get(name.casefold(), unknown)) for name in names]
-        return np.array(places)[codes]
+        if not known.keys() >= set(names) - {MISSING}:
+            loose = {_loosely(level): place for level, place in known.items()}
+            known = {name: loose.get(_loosely(name), unknown) for name in names} | known
+        return np.array([known.get(name, unknown) for name in names])[codes]
 
     def encode(self, inputs: Inputs) -> sparse.csr_array:
         places = self.positions(inputs)
@@ -161,6 +170,12 @@ class Bands(BaseTerm):
         if len(self.scores) != len(self.edges) + 1 or self.edges != sorted(set(self.edges)):
             raise ValueError("bands need rising edges, and one score more than there are edges")
         return self
+
+    @property
+    def band_names(self) -> list[str]:
+        edges = [f"{edge:.10g}" for edge in self.edges]
+        middle = [f"{low} to under {high}" for low, high in pairwise(edges)]
+        return [f"under {edges[0]}", *middle, f"{edges[-1]} or more"] if edges else ["any"]
 
     def encode(self, inputs: Inputs) -> np.ndarray:
         values = inputs.numbers(self.name)

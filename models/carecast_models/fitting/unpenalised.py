@@ -14,6 +14,7 @@ from carecast_models.method import Method
 from carecast_models.saved import RiskModel
 
 _EVENTS_PER_PARAMETER = 10
+_MOST_SHOWN = 50
 # Of a log odds ratio across a column's whole range, where separation leaves it unbounded.
 _PRIOR_SD = 2.5
 
@@ -91,6 +92,14 @@ def estimate(term: Term | None, label: str, coefficient: float, se: float = 0) -
         z = coefficient / se
         entry |= {"se": se, "z": z, "p": 2 * ndtr(-abs(z)), "ci": interval}
     return entry
+
+
+def estimates_without_errors(term: Term) -> list[dict[str, Any]]:
+    """For shrunken or given coefficients, which have no valid Wald tests or intervals."""
+    pairs = [pair for pair in zip(term.labels, term.coefficients, strict=True) if pair[1]]
+    if len(pairs) > _MOST_SHOWN:
+        pairs = sorted(pairs, key=lambda pair: -abs(pair[1]))[:_MOST_SHOWN]
+    return [estimate(term, label, coefficient) for label, coefficient in pairs]
 
 
 def _separating(design: Design, runaway: np.ndarray | None) -> list[str]:
