@@ -37,6 +37,7 @@ class Vocabulary(dict[str, str]):
         self._openings: set[str] = set()
         self._guessed: list[str] = []
         words = rules.load("words")
+        self.stems["\n"] = "."
         self.update(dict.fromkeys(words["skipped"].split(), ""))
         for first, *others in map(str.split, patterns.split(words["same"])):
             self.update(dict.fromkeys(others, self.code(first)))
@@ -72,8 +73,9 @@ class Vocabulary(dict[str, str]):
     def __missing__(self, token: str) -> str:
         code = self._guess(token)
         if len(self._guessed) >= _REMEMBERED_WORDS:
-            while self._guessed:
-                self.pop(self._guessed.pop(), None)
+            forgotten, self._guessed = self._guessed, []
+            for word in forgotten:
+                self.pop(word, None)
         if len(token) < 30:
             self[token] = code
             self._guessed.append(token)
@@ -92,7 +94,8 @@ class Vocabulary(dict[str, str]):
             return self[token[:-2]]
         if token[0] == "f" and token[1:3].isdigit():  # F20.0 counts as F20
             return self.get(token[:3], UNKNOWN)
-        return self.get(re.sub("['. ]", "", token), UNKNOWN)
+        joined = re.sub("['. ]", "", token)
+        return self[joined] if joined and joined != token else UNKNOWN
 
 
 def _number_class(token: str) -> str:

@@ -1,0 +1,1 @@
+"""The forms in which `carecast extract` and `check-extraction` write their results."""

@@ -1,0 +1,155 @@
+"""Mentions as JSON Lines, CSV, Parquet and OMOP NOTE_NLP, written batch by batch."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any, BinaryIO
+
+import orjson
+import pandas as pd
+import pyarrow as pa
+
+from carecast_nlp.lexicon import Term, lexicon_version
+from carecast_nlp.mention import Mention
+from carecast_nlp.parallel import Extracted, extract_batches
+from carecast_store.spreadsheet import csv_bytes
+
+Notes = Iterable[tuple[str, str]]
+COLUMNS = ["note_id", *Mention._fields[:-1]]  # all but the passage's fingerprint
+_SCHEMA = pa.schema(
+    dict.fromkeys([*COLUMNS, "lexicon_version"], pa.string())
+    | {"start": pa.int64(), "end": pa.int64(), "present": pa.bool_(), "dose": pa.float64()}
+    | {"modifiers": pa.list_(pa.string())}
+)
+_OMOP_COLUMNS = [
+    "note_nlp_id",
+    "note_id",
+    "section_concept_id",
+    "snippet",
+    "offset",
+    "lexical_variant",
+    "note_nlp_concept_id",
+    "note_nlp_source_concept_id",
+    "nlp_system",
+    "nlp_date",
+    "nlp_datetime",
+    "term_exists",
+    "term_temporal",
+    "term_modifiers",
+]
+_OMOP_TEXT_LIMIT = 249  # of 250: one is left for the apostrophe that defuses a formula
+_SNIPPET_MARGIN = 60
+_PAST = {"historical", "stopped"}
+_ROW_GROUP = 100_000
+
+
+def rows(batch: Extracted) -> list[tuple[Any, ...]]:
+    return [
+        (note_id, *mention[:6], list(mention.modifiers), *mention[7:-1])
+        for note_id, _, mentions in batch
+        for mention in mentions
+    ]
+
+
+def write_jsonl(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
+    for lines in extract_batches(notes, partial(_jsonl, lexicon_version(terms)), terms, jobs):
+        out.write(lines)
+
+
+def _jsonl(version: str, batch: Extracted) -> bytes:
+    return b"".join(
+        [
+            orjson.dumps(
+                dict(zip(COLUMNS, (note_id, *mention), strict=False), lexicon_version=version),
+                option=orjson.OPT_APPEND_NEWLINE,
+            )
+            for note_id, _, mentions in batch
+            for mention in mentions
+        ]
+    )
+
+
+def write_csv(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
+    out.write(csv_bytes(pd.DataFrame(columns=_SCHEMA.names)))
+    for lines in extract_batches(notes, partial(_csv, lexicon_version(terms)), terms, jobs):
+        out.write(lines)
+
+
+def _csv(version: str, batch: Extracted) -> bytes:
+    frame = pd.DataFrame(rows(batch), columns=COLUMNS)
+    frame = frame.assign(modifiers=frame["modifiers"].map(" ".join), lexicon_version=version)
+    return csv_bytes(frame, header=False)
+
+
+def write_parquet(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    held: list[pa.Table] = []
+    with pq.ParquetWriter(out, _SCHEMA) as writer:
+        try:
+            for table in extract_batches(
+                notes, partial(_arrow, lexicon_version(terms)), terms, jobs
+            ):
+                held.append(table)
+                if sum(map(len, held)) >= _ROW_GROUP:
+                    writer.write_table(pa.concat_tables(held))
+                    held = []
+        finally:
+            if held:
+                writer.write_table(pa.concat_tables(held))
+
+
+def _arrow(version: str, batch: Extracted) -> pa.Table:
+    columns = list(zip(*[(*row, version) for row in rows(batch)], strict=True))
+    return pa.table(columns, schema=_SCHEMA) if columns else _SCHEMA.empty_table()
+
+
+def write_omop(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
+    now = datetime.now()
+    fixed = {
+        "nlp_system": f"carecast {lexicon_version(terms)}",
+        "nlp_date": f"{now:%Y-%m-%d}",
+        "nlp_datetime": f"{now:%Y-%m-%d %H:%M:%S}",
+        # 0 is OMOP's "no matching concept": its vocabularies are not shipped here.
+        **dict.fromkeys(
+            ["section_concept_id", "note_nlp_concept_id", "note_nlp_source_concept_id"], 0
+        ),
+    }
+    out.write(csv_bytes(pd.DataFrame(columns=_OMOP_COLUMNS)))
+    written = 0
+    for frame in extract_batches(notes, _omop, terms, jobs):
+        numbers = range(written + 1, written + len(frame) + 1)
+        frame = frame.assign(note_nlp_id=numbers, **fixed).reindex(columns=_OMOP_COLUMNS)
+        out.write(csv_bytes(frame, header=False))
+        written += len(frame)
+
+
+def _omop(batch: Extracted) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "note_id": note_id,
+            "snippet": " ".join(
+                text[max(0, found.start - _SNIPPET_MARGIN) : found.end + _SNIPPET_MARGIN].split()
+            )[:_OMOP_TEXT_LIMIT],
+            "offset": found.start,
+            "lexical_variant": found.text[:_OMOP_TEXT_LIMIT],
+            # In OMOP a thing of the past exists; `term_temporal` says when.
+            "term_exists": "Y" if _PAST.issuperset(found.modifiers) else "N",
+            "term_temporal": "present" if _PAST.isdisjoint(found.modifiers) else "past",
+            "term_modifiers": _omop_modifiers(found),
+        }
+        for note_id, text, mentions in batch
+        for found in mentions
+    )
+
+
+def _omop_modifiers(mention: Mention) -> str:
+    values = {
+        "concept": mention.concept,
+        "kind": mention.kind,
+        **dict.fromkeys(mention.modifiers, "true"),
+        "dose": None if mention.dose is None else f"{mention.dose:g}",
+        "unit": mention.unit,
+        "frequency": mention.frequency,
+    }
+    return ";".join(f"{name}={value}" for name, value in values.items() if value)
