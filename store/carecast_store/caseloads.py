@@ -10,7 +10,7 @@ from carecast_store.database import Connection
 from carecast_store.principals import UNASSIGNED, Principal
 from carecast_store.schema.base import now
 from carecast_store.schema.records import record_tables
-from carecast_store.schema.scoring import alerts
+from carecast_store.schema.scoring import alerts, scores
 
 Condition = sa.ColumnElement[bool]
 _patients, _referrals = record_tables["patients"], record_tables["referrals"]
@@ -36,6 +36,10 @@ def may_see(connection: Connection, who: Principal, patient_id: str) -> bool:
     if who.is_admin:
         return is_known(connection, patient_id)
     return bool(connection.scalar(sa.select(visible(sa.literal(patient_id), who))))
+
+
+def patient_of_score(connection: Connection, score_id: int) -> str | None:
+    return connection.scalar(sa.select(scores.c.patient_id).filter_by(id=score_id))
 
 
 def visible(patient_id: sa.ColumnElement[Any], who: Principal) -> Condition:

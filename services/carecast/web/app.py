@@ -7,14 +7,27 @@ from fastapi import FastAPI
 from fastapi.responses import PlainTextResponse
 
 from carecast.web import demo as demo_users
-from carecast.web import sign_in
-from carecast.web.api import operations
+from carecast.web import oidc, sign_in
+from carecast.web.api import (
+    admin,
+    alerts,
+    batches,
+    cds_hooks,
+    deployments,
+    description,
+    fhir,
+    operations,
+    runs,
+    scores,
+)
 from carecast.web.errors import handle_errors
 from carecast.web.limits import RateLimit
 from carecast.web.metrics import Metrics
 from carecast.web.middleware import EveryRequest
 from carecast.web.settings import WebSettings
 from carecast_workers.service import Service
+
+_API = (batches, scores, alerts, runs, deployments, admin, fhir, cds_hooks, operations)
 
 
 def create_app(
@@ -33,9 +46,10 @@ def create_app(
     app.state.settings = settings = settings or WebSettings()
     app.state.rate_limit = RateLimit(settings.requests_per_minute)
     app.state.metrics = Metrics(service)
+    app.state.provider = oidc.provider_for(settings)
     app.add_middleware(EveryRequest)
     handle_errors(app)
-    for routes in (operations, sign_in):
+    for routes in (*_API, description, sign_in, oidc):
         app.include_router(routes.router)
     if demo:
         app.include_router(demo_users.router)

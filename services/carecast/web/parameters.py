@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
-from pydantic import StringConstraints
+from pydantic import BaseModel, ConfigDict, StringConstraints
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from carecast.web.settings import WebSettings
@@ -42,3 +42,9 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 # For JSON bodies. PostgreSQL refuses NUL; the guard keeps it out of addresses and forms.
 Text = Annotated[str, StringConstraints(max_length=1000, pattern=r"^[^\x00]*$")]
+
+
+class Body(BaseModel):
+    """A JSON body. A misspelt field is refused, not passed over."""
+
+    model_config = ConfigDict(extra="forbid", populate_by_name=True)
