@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from carecast_store.database import Connection
 from carecast_store.principals import UNASSIGNED, Principal
+from carecast_store.records import TABLES
 from carecast_store.schema.base import now
 from carecast_store.schema.records import record_tables
 from carecast_store.schema.scoring import alerts, scores
@@ -74,6 +75,19 @@ def known_teams(connection: Connection) -> dict[str, list[str]]:
     }
 
 
+def is_latest(version: sa.FromClause, table: sa.Table) -> Condition:
+    """True of each record's latest version. `version` is a record table, or an alias of it."""
+    event_time = TABLES[table.name].event_time
+
+    def known_at(row: sa.FromClause) -> sa.ColumnElement[Any]:
+        stand_in = row.c[event_time] if event_time else sa.literal_column("0")
+        return sa.func.coalesce(row.c.recorded_at, stand_in)
+
+    other = table.alias()
+    later = sa.tuple_(known_at(other), other.c.id) > sa.tuple_(known_at(version), version.c.id)
+    return ~_any(other, other.c.row_key == version.c.row_key, later)
+
+
 def _referred(
     patient_id: sa.ColumnElement[Any], teams: Collection[str], time: datetime
 ) -> Condition:
@@ -84,7 +98,7 @@ def _referred(
         referral.c.team.in_(teams),
         referral.c.accepted,
         _spans(referral.c.start, referral.c.end, time),
-        _is_latest(referral, _referrals),
+        is_latest(referral, _referrals),
     )
 
 
@@ -97,21 +111,12 @@ def _registered(
         patient.c.patient_id == patient_id,
         patient.c.practice.in_(teams),
         _spans(patient.c.registered_from, patient.c.registered_to, time),
-        _is_latest(patient, _patients),
+        is_latest(patient, _patients),
     )
 
 
 def _spans(start: sa.ColumnElement[Any], end: sa.ColumnElement[Any], time: datetime) -> Condition:
     return (start.is_(None) | (start <= time + _TODAY)) & (end.is_(None) | (end > time))
-
-
-def _is_latest(version: sa.FromClause, table: sa.Table) -> Condition:
-    def known_at(row: sa.FromClause) -> sa.ColumnElement[Any]:
-        return sa.func.coalesce(row.c.recorded_at, row.c.get("start", sa.literal_column("0")))
-
-    other = table.alias()
-    later = sa.tuple_(known_at(other), other.c.id) > sa.tuple_(known_at(version), version.c.id)
-    return ~_any(other, other.c.row_key == version.c.row_key, later)
 
 
 def _any(rows: sa.FromClause, *conditions: Condition) -> Condition:
