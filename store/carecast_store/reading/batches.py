@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from carecast_store.chunks import Refusal
 from carecast_store.errors import InputError
 
 NO_TEXT = pa.scalar(None, pa.string())
+_PADDING = " \t\r\n\v\f\0\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _NULLS = pa.array(["", "NULL", "null", "Null", "(null)", "\\N"])
 
 
@@ -88,7 +90,14 @@ def without(cells: pa.Array, markers: pa.Array) -> pa.Array:
 
 def tidy(cells: pa.Array) -> pa.Array:
     """Cells trimmed, with blanks and databases' words for nothing as missing."""
-    return without(pc.utf8_trim_whitespace(cells), _NULLS)
+    return without(pc.utf8_trim(cells, _PADDING), _NULLS)
+
+
+def labels(cells: pa.Array) -> pa.Array:
+    """Tidied cells in which names that look alike are alike, however their accents were typed."""
+    if pc.string_is_ascii(cells).false_count == 0:
+        return cells
+    return each_distinct(cells, lambda text: normalize("NFC", text).replace("\u00a0", " "))
 
 
 def each_distinct(

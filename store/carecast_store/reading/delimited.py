@@ -4,12 +4,9 @@ A strict grammar picks out the sound rows and counts their lines; Arrow then spl
 into cells. A row that breaks the grammar costs its own lines and no others.
 """
 
-import csv
-import io
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +15,10 @@ import pyarrow.csv
 from carecast_store.chunks import Refusal
 from carecast_store.reading import limits
 from carecast_store.reading.batches import Batch, Unreadable
-from carecast_store.reading.headers import FOOTER, SAMPLE_ROWS, Header, find_header, known_names
+from carecast_store.reading.dialects import find_dialect
+from carecast_store.reading.headers import FOOTER, Header
 from carecast_store.reading.lookalikes import RowShape
 
-_SAMPLE_BYTES = 128_000
 _END = rb"(?:\r{0,2}\n|\r)"
 _LINE_END = re.compile(_END)
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
@@ -34,63 +31,19 @@ _SWALLOWED = (
 )
 
 
-@dataclass(frozen=True)
-class _Dialect:
-    delimiter: str
-    # A space follows each delimiter.
-    padded: bool
-    header: list[str]
-    header_lines: int
-    below: list[list[str]]
-    score: tuple[float, ...]
-
-
-def _try_dialect(sample: str, delimiter: str, known: Collection[str]) -> _Dialect | None:
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
-    read = [(row, reader.line_num) for row in islice(reader, SAMPLE_ROWS)]
-    rows = [row for row, _ in read]
-    at = find_header(rows, known)
-    if at is None:
-        return None
-    header, below = rows[at], [row for row in rows[at + 1 :] if len(row) > 1]
-    line = next(islice(io.StringIO(sample, newline=""), read[at][1] - 1, None))
-    padded = 0 < line.count(delimiter) == line.count(f"{delimiter} ")
-    agreeing = sum(abs(len(row) - len(header)) <= 1 for row in below) + 1
-    score = (len(header) > 1, known_names(header, known), agreeing, -at, len(header))
-    if below and all(len(row) == len(header) + 1 and not row[-1] for row in below):
-        header = [*header, ""]
-    elif below and not header[-1] and all(len(row) == len(header) - 1 for row in below):
-        header = header[:-1]
-    return _Dialect(delimiter, padded, header, read[at][1], below, score)
-
-
-def _dialect(start: bytes, known: Collection[str]) -> _Dialect:
-    sample = start[:_SAMPLE_BYTES].decode(errors="ignore").replace("\r\r\n", "\n")
-    tried = [_try_dialect(sample, mark, known) for mark in ",\t;|" if mark in sample or mark == ","]
-    best = max(filter(None, tried), key=lambda dialect: dialect.score, default=None)
-    if best is None:
-        raise Unreadable("is empty")
-    if "\0" in "".join(best.header):
-        raise Unreadable("is not text, or is UTF-16 with no byte-order mark; save it as UTF-8")
-    return best
-
-
-def header_of(start: bytes, known: Collection[str]) -> list[str]:
-    return _dialect(start, known).header
-
-
 class _Scanner:
     def __init__(self, file: str, blocks: Iterator[bytes], known: Collection[str]) -> None:
         self.file, self.blocks = file, blocks
         self.data, self.at, self.line, self.ended = b"", 0, 1, False
         self.fill()
-        dialect = self.dialect = _dialect(self.data, known)
+        dialect = self.dialect = find_dialect(self.data, known)
         self.header = Header.of(dialect.header, dialect.below)
         for _ in range(dialect.header_lines):
             self.take_line()
         self.line_mark = b"\r" if self.data[self.at - 1 : self.at] == b"\r" else b"\n"
 
         self.width, self.delimiter = len(dialect.header), dialect.delimiter.encode()
+        self.separator = self.delimiter + b" " * dialect.padded
         mark, pad = re.escape(self.delimiter), rb" *+" if dialect.padded else b""
         plain = rb'(?!")[^%b\r\n]*+' % mark
         cell, short = (rb"%b(?>%b|%b)" % (pad, q, plain) for q in (_QUOTED, _QUOTED_ON_ONE_LINE))
@@ -162,12 +115,21 @@ class _Scanner:
 
     def swallowed(self, row: bytes) -> list[int]:
         """Which later lines of a row look like rows themselves, counting its first as 0."""
-        cells = self.cells(row)
-        text = next((at for at, cell in enumerate(cells) if b"\n" in cell or b"\r" in cell), None)
-        if text is None or self.delimiter not in row[row.index(cells[text]) :]:
-            return []
-        shape = RowShape(cells[: max(self.width, text + 1)], text, self.delimiter)
-        return [at for at, line in enumerate(row.splitlines()) if at and shape.fits(line)]
+        cells, found, passed = self.cells(row), [], 0
+        for text, cell in enumerate(cells):
+            if len(lines := cell.splitlines()) > 1:
+                if self.separator in cell:
+                    shape = self.shape(cells, text)
+                    # An empty line may lie between two rows.
+                    filled = [(at, line) for at, line in enumerate(lines) if line]
+                    breaks = pairwise(filled)
+                    found += [passed + at for (_, a), (at, b) in breaks if shape.fits(a, b)]
+                passed += len(lines) - 1
+        return found
+
+    def shape(self, cells: list[bytes], text: int) -> RowShape:
+        text = min(text, self.width - 1)
+        return RowShape((cells + [b""] * self.width)[: self.width], text, self.separator)
 
     def take_long_row(self, row: bytes) -> None:
         count = max(1, row.count(self.line_mark))
@@ -197,9 +159,9 @@ class _Scanner:
             self.lines.append(number)
         else:
             self.refuse(number, _STRAY_QUOTE)
-            cells = cells[: self.width]
+            cells = line.split(self.separator)
             text = max(range(len(cells)), key=lambda at: cells[at].count(b'"') % 2)
-            self.awaited = RowShape(cells + [b""] * (self.width - len(cells)), text, self.delimiter)
+            self.awaited = self.shape(cells, text)
 
     def opens_with_quotation(self, cells: list[bytes]) -> bool:
         """Tab and pipe exports often quote nothing, so a note may begin with a patient's words."""
@@ -213,7 +175,7 @@ class _Scanner:
     def skip_rest_of_note(self, shape: RowShape) -> None:
         start, number = self.at, self.line
         line = self.take_line()
-        if shape.fits(line) or (self.width > 2 and self.row.match(self.data, start)):
+        if shape.fits(line, line) or (self.width > 2 and self.row.match(self.data, start)):
             self.at, self.line, self.awaited = start, number, None
         elif not self.filler.fullmatch(line):
             self.refuse(number, "is not a whole row, and follows one with a stray quote")

@@ -1,5 +1,6 @@
 """Researchers' flat tables, and notes on their own."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DEFAULTS = ReadOptions()
+_TOTAL = re.compile(r"(?i)\s*(?:grand )?totals?:?\s*")
 _BARE_NOTES = RecordTable(
     "notes", ("note_id", "text"), (Column("note_id", required=True), Column("text", required=True))
 )
@@ -91,6 +93,8 @@ def read_table(
         contents = sort_out(sources, as_text, lambda file, reason: None)
         found = (b for s in contents.tables or contents.notes for b in _batches(s, as_text))
         batch = _joined(_one_table(Path(path).name, found))
+    if len(batch) and _TOTAL.fullmatch(next(iter(batch.columns.values()))[-1].as_py() or ""):
+        raise _error([batch.refusal(-1, None, "is a row of totals, not of data; delete it")])
     columns = {}
     for name, cells in batch.columns.items():
         if name != name.strip() and name.strip() in columns:
@@ -98,7 +102,7 @@ def read_table(
                 raise _error([Refusal(batch.file, None, name.strip(), "appears twice; rename one")])
             continue
         try:
-            columns[name] = infer(cells, batch, options, squash(name) in as_text)
+            columns[name] = infer(name, cells, batch, options, squash(name) in as_text)
         except Unreadable as fault:
             raise _error([Refusal(batch.file, fault.line, name, str(fault))]) from None
     return pa.table(columns).to_pandas()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from carecast_store.reading.batches import Unreadable
 from carecast_store.reading.decoding import utf8_blocks
-from carecast_store.reading.delimited import header_of
+from carecast_store.reading.dialects import find_dialect
 from carecast_store.reading.headers import known_names
 from carecast_store.reading.sources import Source
 
@@ -37,7 +37,7 @@ def _has_header(source: Source, known: Collection[str]) -> bool:
         # Most notes can be told from a table without looking for a header.
         if not re.search(rb"(?i)id\b|_", start[:4000]):
             return False
-        header = header_of(start, known)
+        header = find_dialect(start, known).header
     except Unreadable:
         return False
     ids = any(re.search(r"(?i)id$", name.strip()) for name in header)

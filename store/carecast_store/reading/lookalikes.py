@@ -1,4 +1,4 @@
-"""Telling a row of the table from a line of a note.
+"""Telling the break between two rows from a line break in a note.
 
 Two stray quotes make valid CSV out of everything between them, so the grammar alone cannot say
 whether a cell of several lines is one note or has swallowed other patients' rows.
@@ -15,36 +15,34 @@ _WORD = re.compile(rb"[\w./-]{1,64}")
 
 
 class RowShape:
-    """Where a row has its dates and ids, counted from the left or, after its text, the right."""
+    """Where a row has its dates and ids, on either side of the cell with its text."""
 
-    def __init__(self, cells: Sequence[bytes], text: int, delimiter: bytes) -> None:
-        self._delimiter = delimiter
-        self._width = len(cells)
-        others = {
-            index if index < text else index - len(cells): cell.strip(b'" ')
-            for index, cell in enumerate(cells)
-            if index != text
-        }
-        self._dates = [at for at, cell in others.items() if _DATE.fullmatch(cell)]
-        rest = {at: cell for at, cell in others.items() if at not in self._dates}
+    def __init__(self, cells: Sequence[bytes], text: int, separator: bytes) -> None:
+        self._separator, self._leading, self._trailing = separator, text, len(cells) - text - 1
+        others = [cell.strip(b'"') for cell in (*cells[:text], *cells[text + 1 :])]
+        self._dates = [at for at, cell in enumerate(others) if _DATE.fullmatch(cell)]
+        rest = {at: cell for at, cell in enumerate(others) if at not in self._dates}
         self._id = _ID if self._dates or any(map(_ID.fullmatch, rest.values())) else _WORD
         self._ids = {at: cell for at, cell in rest.items() if self._id.fullmatch(cell)}
 
-    def fits(self, line: bytes) -> bool:
-        cells = line.split(self._delimiter)
-        if len(cells) < max(2, self._width - 1):
+    def fits(self, ending: bytes, beginning: bytes) -> bool:
+        """Whether one line ends as a row would, and another begins as one would."""
+        *leading, after = beginning.split(self._separator, self._leading)
+        _, *trailing = ending.rsplit(self._separator, self._trailing)
+        if len(leading) < self._leading:
             return False
-        dates = sum(bool(_DATE.fullmatch(cells[at].strip(b'" '))) for at in self._dates)
-        ids = [at for at in self._ids if self._id.fullmatch(cells[at].strip(b'" '))]
-        if dates:
-            return bool(ids) or (not self._ids and len(cells) >= self._width)
-        # With no date to go by, more is asked: prose has a space after its commas.
-        if len(cells) < self._width or cells[1].startswith(b" "):
-            return False
+        whole = len(trailing) == self._trailing
+        cells = [cell.strip(b'"') for cell in leading + (trailing if whole else [])]
+        cells += [b""] * (self._leading + self._trailing - len(cells))
+        ids = [at for at in self._ids if self._id.fullmatch(cells[at])]
+        if any(_DATE.fullmatch(cells[at]) for at in self._dates):
+            return len(ids) >= min(2, len(self._ids))
+        # With no date to go by, more is asked. Prose has a space after its commas.
         alike = [at for at in ids if _family(cells[at]) == _family(self._ids[at])]
         if self._dates:
-            return sum(not cells[at].isdigit() for at in alike) >= 2
-        return len(alike) >= max(1, min(2, len(self._ids)))
+            return whole and sum(not cells[at].isdigit() for at in alike) >= 2
+        prose = self._leading == 1 and after.startswith(b" ")
+        return whole and not prose and len(alike) >= max(1, min(2, len(self._ids)))
 
 
 def _family(identifier: bytes) -> str:

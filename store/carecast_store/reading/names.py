@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import lru_cache
+from unicodedata import normalize
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 
@@ -11,11 +12,11 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 @lru_cache(maxsize=8192)
 def squash(name: str) -> str:
     """`Patient ID`, `patient_id` and `PatientId` are all `patientid`."""
-    return re.sub(r"[\W_]+", "", name).casefold()
+    return re.sub(r"[\W_]+", "", normalize("NFKC", name)).casefold()
 
 
 def snake(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name).strip("_").lower()
+    return re.sub(r"[\W_]+", "_", normalize("NFKC", name)).strip("_").lower()
 
 
 def nearest(name: str, found: Iterable[str]) -> str | None:

@@ -13,6 +13,7 @@ from carecast_store.reading.batches import (
     Batch,
     Unreadable,
     each_distinct,
+    labels,
     mask,
     matches,
     present,
@@ -109,12 +110,12 @@ class _Check:
         cause = f"is longer than the limit of {limit:,} characters"
         self.refuse(bodies.too_long(cells, limit), name, cause)
         cells = bodies.without_nul(cells)
-        if is_id or name != "name":
+        if name != "name":
             cells = without(cells, _NOT_AVAILABLE)
         if is_id:
             return self.identifier(name, cells)
         spell = codes.spelling(self.table.name, name)
-        values = each_distinct(cells, spell) if spell else cells
+        values = each_distinct(cells, spell) if spell else labels(cells)
         if name == "sex" and values.null_count > cells.null_count:
             known = each_distinct(cells, lambda text: squash(text) in codes.UNKNOWN_SEX, pa.bool_())
             self.refuse(
