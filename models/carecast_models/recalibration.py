@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
-from carecast_models.dataset import Dataset
+from carecast_models.dataset import DEVELOPMENT, VALIDATION, Dataset
 from carecast_models.errors import StudyError
 from carecast_models.evaluation import calibration
 from carecast_models.evaluation.curves import calibration_curve
@@ -15,12 +16,60 @@ from carecast_models.evaluation.performance import performance
 from carecast_models.evaluation.plain import plain
 from carecast_models.evaluation.sections import cohort_size
 from carecast_models.fitting import deployment, splitting
-from carecast_models.fitting.sample import MIN_EVENTS, Fitted, Sample
+from carecast_models.fitting.guards import unseen_levels
+from carecast_models.fitting.sample import MIN_EVENTS, Fitted, Sample, listed
+from carecast_models.flat import Layout
+from carecast_models.flat.columns import as_iso, read_outcome
 from carecast_models.saved import RiskModel, SavedModel
 
 # A recalibration on fewer events can add about as much error as it removes.
 ENOUGH_EVENTS = 100
 _FOLDS = 10
+
+
+def usable_rows(
+    saved: SavedModel, table: pd.DataFrame, outcome: str, *, all_rows: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows that have an outcome and that the model was not fitted to, and what was left out."""
+    warnings = []
+    kept = ~np.isnan(read_outcome(table[outcome]))
+    if not kept.all():
+        warnings.append(f"Left out {(~kept).sum():,} rows with no outcome.")
+    # A published model has no fingerprint, and was fitted to none of these rows.
+    if saved.fingerprint and "period" in table and table["period"].isin([DEVELOPMENT]).any():
+        later = table["period"].isin([VALIDATION]).to_numpy()
+        if all_rows or not later.any():
+            warnings.append(
+                "The table has development rows. If the model was fitted to them, they flatter it "
+                "and the update will be too small."
+            )
+        else:
+            kept &= later
+            warnings.append(
+                "Only the table's validation rows were used, since the model may have been fitted "
+                "to the others. If it was not, use --all-rows."
+            )
+    return table[kept].reset_index(drop=True), warnings
+
+
+def local_dataset(
+    table: pd.DataFrame,
+    layout: Layout,
+    predictors: pd.DataFrame,
+    documents: pd.Series | None,
+    warnings: list[str],
+) -> Dataset:
+    rows = pd.DataFrame(
+        {
+            "index_time": as_iso(table["index_time"]) if "index_time" in table else "",
+            "period": DEVELOPMENT,
+            "outcome": read_outcome(table[layout.outcome]),
+        }
+    )
+    patients = np.arange(len(table))
+    if key := layout.patient or layout.id:
+        patients = np.where(table[key].isna(), -1 - patients, pd.factorize(table[key])[0])
+    return Dataset(rows, patients, predictors, documents=documents, warnings=warnings)
 
 
 def recalibrate(
@@ -50,30 +99,43 @@ def recalibrate(
         change = compare_aucs(outcome, risks["text"], risks["structured"], patients)
         gain = validation_gain(change, *(measured[name]["validation"] for name in risks))
     warnings = list(dataset.warnings)
+    if unseen := unseen_levels(saved.text or saved.structured, sample.inputs):
+        warnings.append(
+            f"Levels that the model has not seen count as average in: {listed(unseen)}."
+        )
     if rarer < ENOUGH_EVENTS:
         warnings.append(
             f"Fewer than {ENOUGH_EVENTS} patients had the outcome, or fewer did not, so the "
             "update is itself uncertain. Trust it only if the cross-validated figures improve."
         )
-    columns = dict.fromkeys(name for model in updated.values() for name in model.columns)
-    synthetic = saved.synthetic or bool(dataset.about.get("synthetic"))
     results = {
         "recalibration": {"intercept_only": intercept_only, "folds": _FOLDS},
         "study": saved.study,
-        "synthetic": synthetic,
+        "synthetic": saved.synthetic,
         "cohort": {"validation": cohort_size(outcome, patients)},
         "models": measured,
         "text_gain": gain,
         "seed": seed,
         "warnings": warnings,
     }
-    updated |= {
-        "description": f"Recalibrated on local data. {saved.description or ''}".strip(),
-        "synthetic": synthetic,
-        "base_rate": float(outcome.mean()),
-        "distributions": {name: deployment.distribution(sample, name) for name in columns},
-    }
-    return saved.model_copy(update=updated), plain(results)
+    return _with_local_summaries(saved, updated, dataset), plain(results)
+
+
+def _with_local_summaries(
+    saved: SavedModel, models: dict[str, RiskModel], dataset: Dataset
+) -> SavedModel:
+    """Alert cut-offs and the baselines for drift now come from the local rows."""
+    sample, everyone = Sample.of(dataset), np.ones(len(dataset), dtype=bool)
+    local = deployment.saved_model(
+        dataset,
+        sample,
+        {name: Fitted(model, 2, everyone, []) for name, model in models.items()},
+        {name: model.risk_of(sample.inputs) for name, model in models.items()},
+    )
+    kept = ("study", "lexicon_version", "synthetic", "text_sources")
+    changes = {name: getattr(saved, name) for name in kept}
+    changes["description"] = f"Recalibrated on local data. {saved.description or ''}".strip()
+    return local.model_copy(update=changes)
 
 
 def _update(
@@ -106,8 +168,6 @@ def _update(
         held_out[fold == number] = expit(shift + scale * linear[fold == number])
     model = model.recalibrated(intercept, slope)
     after = model.risk_of(sample.inputs)
-    fit = Fitted(model, 2, np.ones(len(outcome), dtype=bool), [])
-    model = model.model_copy(update={"thresholds": deployment.thresholds(sample, fit, after)})
     return model, {
         "intercept": intercept,
         "slope": slope,

@@ -39,7 +39,8 @@ def answer(run: Run) -> Answer:
         if run.baseline != "structured" and run.is_measurable("development"):
             points["As published"] = _as_published(run)
     else:
-        verdict, headline = "none", "There were no notes to compare."
+        area = number(run.model("structured")["validation"]["auc"], 2)
+        verdict, headline = "none", f"The model's AUC was {area}. There were no notes to compare."
         points = {"How well it ranks": _ranking(run)}
     points |= {"In practice": _in_practice(run), "Size of the risks": _calibration(run)}
     return Answer(verdict, headline, {label: text for label, text in points.items() if text})

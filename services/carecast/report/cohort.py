@@ -40,6 +40,8 @@ def sizes(run: Run) -> Table:
     repeats = any(run.size(period)["patients"] < run.size(period)["n"] for period in PERIODS)
     header = ["Data", run.unit.capitalize(), *["Distinct patients"] * repeats]
     table = Table("cohort", "Size of the cohort", [*header, "With the outcome", "Rate"])
+    if run.get("validation", "scheme") in ("kfold", "repeated"):
+        table.note = "Validation uses the same rows, each predicted by models fitted without it."
     for period in PERIODS:
         size, dates = run.size(period), run.get("periods", period)
         events = run.total(period, "events")

@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +44,8 @@ class Plot:
     note: str
     svg: bytes
     wide: bool
+    # What it shows, for a reader who cannot see it.
+    reading: str
 
 
 def draw(
@@ -55,11 +57,14 @@ def draw(
     synthetic: bool,
     width: float = HALF_PAGE,
     height: float = 3.3,
-    left: float = 0.62,
+    row_labels: Sequence[str] = (),
+    reading: str = "The tables give its figures.",
 ) -> Plot:
     """Sizes are in inches. Margins are fixed, because measuring text doubles the time taken."""
     with _DRAWING, rc_context(_STYLE):
         figure = Figure(figsize=(width, height))
+        labels = [label if len(label) <= 50 else f"{label[:49]}…" for label in row_labels]
+        left = max([0.62, *(0.25 + 0.066 * len(label) for label in labels)])
         right, bottom, top = 0.2, 0.5, 0.25
         box = (
             left / width,
@@ -69,13 +74,15 @@ def draw(
         )
         axes = figure.add_axes(box)
         paint(axes)
+        if labels:
+            _label_rows(axes, labels)
         if synthetic:
             figure.text(
                 1 - right / width, 1 - 0.14 / height, "Synthetic data", ha="right", color=GREY
             )
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Title": title, "Date": None, "Creator": None})
-    return Plot(name, title, note, svg.getvalue(), width > HALF_PAGE)
+    return Plot(name, title, note, svg.getvalue(), width > HALF_PAGE, reading)
 
 
 def in_percent(*axes: Any) -> None:
@@ -84,9 +91,8 @@ def in_percent(*axes: Any) -> None:
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6):g}%"))
 
 
-def label_rows(axes: Axes, labels: list[str]) -> None:
+def _label_rows(axes: Axes, labels: list[str]) -> None:
     """Rows from the top down. Plain text is far quicker to draw than a tick for each."""
     axes.set(yticks=[], ylim=(len(labels) - 0.4, -0.6))
     for row, label in enumerate(labels):
-        label = label if len(label) <= 46 else f"{label[:45]}…"
         axes.text(-0.015, row, label, ha="right", va="center", transform=axes.get_yaxis_transform())

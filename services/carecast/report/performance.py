@@ -43,14 +43,14 @@ def comparison(run: Run) -> Table:
         ["Measure", *run.names.values()],
         "A higher AUC, R², precision and Kolmogorov–Smirnov statistic are better, as are a lower "
         "Brier score and AIC. Well-calibrated risks have a slope and a ratio of 1 and an intercept "
-        "of 0. Development figures come from the data that the models were fitted to, and flatter "
-        "them.",
+        "of 0.",
         group_label="Data",
     )
-    for period, measures in (
-        ("validation", VALIDATION_MEASURES),
-        ("development", _DEVELOPMENT_MEASURES),
-    ):
+    blocks = {"validation": VALIDATION_MEASURES}
+    if run.was_fitted:
+        blocks["development"] = _DEVELOPMENT_MEASURES
+        table.note += " Development figures are from the rows fitted, and flatter the models."
+    for period, measures in blocks.items():
         for label, measure in measures.items():
             cells = [
                 measure(run.model(name)[period]) if run.is_measurable(period) else HIDDEN
@@ -59,7 +59,7 @@ def comparison(run: Run) -> Table:
             table.add(label, *cells, group=period.capitalize())
     if run.model(run.final)["development"]["n"] < run.size("development")["n"]:
         table.note += " They leave out the outliers that the fit did."
-    if run.is_measurable("validation") and run.is_measurable("development"):
+    if run.was_fitted and all(map(run.is_measurable, blocks)):
         drops = [run.model(name)["auc_drop"] for name in run.names]
         group = "Development minus validation"
         table.add("AUC", *(number(drop["difference"], signed=True) for drop in drops), group=group)
@@ -89,7 +89,7 @@ def gain(run: Run) -> Table:
             table.add(
                 "Brier score", number(change["validation_brier"], 4, signed=True), group=group
             )
-    if run.gain and run.is_measurable("development"):
+    if run.gain and run.was_fitted and run.is_measurable("development"):
         fit = run.gain
         for label, cell in {
             "McFadden R²": number(fit["mcfadden_r2"], signed=True),

@@ -18,7 +18,6 @@ from carecast.report.drawing import (
     Plot,
     draw,
     in_percent,
-    label_rows,
 )
 from carecast.report.run import Run
 from carecast.report.subgroups import model_keys, shown_groups
@@ -46,7 +45,8 @@ def validation_plots(run: Run) -> list[Plot]:
 
     def roc(axes: Axes) -> None:
         axes.plot([0, 1], [0, 1], label="Chance", **REFERENCE)
-        for points, style in _curves(run, "roc"):
+        for name, (points, style) in zip(run.compared, _curves(run, "roc"), strict=True):
+            style["label"] += f" (AUC {run.model(name)['validation']['auc']:.2f})"
             axes.plot([0, *points["false_positive_rate"]], [0, *points["sensitivity"]], **style)
         axes.set(xlim=(0, 1), ylim=(0, 1.01), xlabel="1 − specificity", ylabel="Sensitivity")
         _finish(axes, "lower right")
@@ -165,7 +165,6 @@ def contributions(run: Run, table: Table) -> list[Plot]:
     def paint(axes: Axes) -> None:
         fills = [colours[entry["is_text"]] for entry in entries]
         axes.barh(range(len(entries)), _column(entries, "share"), height=0.7, color=fills)
-        label_rows(axes, [run.label(entry["variable"]) for entry in entries])
         in_percent(axes.xaxis)
         axes.grid(axis="x")
         axes.set_xlabel("Share of the spread in risk")
@@ -176,7 +175,12 @@ def contributions(run: Run, table: Table) -> list[Plot]:
             ]
             axes.legend(handles=key, loc="lower right")
 
-    size: Any = {"width": FULL_PAGE, "height": 1.1 + 0.2 * len(entries), "left": 2.9}
+    size: Any = {
+        "width": FULL_PAGE,
+        "height": 1.1 + 0.2 * len(entries),
+        "row_labels": [run.label(entry["variable"]) for entry in entries],
+        "reading": "; ".join(f"{row[0]}, {row[-1]}" for row in table.rows[: len(entries)]),
+    }
     title = "The predictors that contribute most"
     return [draw("contributions", title, table.note, paint, synthetic=run.synthetic, **size)]
 
@@ -198,14 +202,13 @@ def subgroups(run: Run) -> list[Plot]:
             axes.hlines(heights, *_column(groups, "auc_ci").T, color=style["color"], linewidth=1)
             axes.plot(_column(groups, "auc"), heights, **{**style, "linestyle": "", "label": label})
         axes.axvline(0.5, **REFERENCE)
-        label_rows(axes, list(rows))
         axes.set(xlim=(None, 1), xlabel="AUC")
         axes.grid(axis="x")
         axes.legend(
             loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderpad=0, borderaxespad=0.3
         )
 
-    size: Any = {"width": FULL_PAGE, "height": 0.9 + 0.25 * len(rows), "left": 2.9}
+    size: Any = {"width": FULL_PAGE, "height": 0.9 + 0.25 * len(rows), "row_labels": list(rows)}
     note = "With 95% intervals. An AUC of 0.5 is no better than chance."
     return [draw("subgroups", "AUC by subgroup", note, paint, synthetic=run.synthetic, **size)]
 

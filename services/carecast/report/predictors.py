@@ -20,16 +20,19 @@ def coefficients(run: Run, name: str) -> Table:
         f"Coefficients: {run.names[name].lower()}",
         ["Term", "Source", "Coefficient", "Odds ratio", *["SE", "z", "p"] * tested],
         "Odds ratios are for one unit of a predictor, or against its reference level, with the "
-        "others held fixed. They describe association, not cause. ",
-        most_shown=_MOST_ROWS,
+        "others held fixed. They describe association, not cause.",
+        most_shown=_MOST_ROWS * 2 if tested else _MOST_ROWS,
     )
-    table.note += (
-        "Intervals and p-values take no account of any selection of variables."
-        if tested
-        else "Penalised coefficients are shrunk towards zero, and have no valid interval."
-    )
+    if tested:
+        table.note += " Intervals and p-values take no account of any selection of variables."
+    elif run.get("method", "name") == "penalised":
+        table.note += " Penalised coefficients are shrunk towards zero, and have no valid interval."
+    curved = {term["variable"] for term in terms if term["term"].endswith("'")}
+    if curved:
+        table.note += " Terms marked ' bend a spline, whose parts have no odds ratio of their own."
     for term in terms:
         variable, is_intercept = term["variable"], term["variable"] == "intercept"
+        has_ratio = not is_intercept and (variable not in curved or "=" in term["term"])
         label = term["term"].replace(variable, run.label(variable), 1)
         digits = 4 if abs(term["coefficient"] or 0) < 0.01 else 2
         tests = [number(term.get("se")), number(term.get("z"), 2), p_value(term.get("p"))]
@@ -37,7 +40,7 @@ def coefficients(run: Run, name: str) -> Table:
             label,
             "" if is_intercept else _source(term),
             number(term["coefficient"], max(digits, 3)),
-            number(None if is_intercept else term["odds_ratio"], digits, term.get("ci")),
+            number(term["odds_ratio"] if has_ratio else None, digits, term.get("ci")),
             *tests * tested,
         )
     return table
@@ -59,7 +62,7 @@ def contributions(run: Run) -> Table:
 
 def text_domains(run: Run) -> Table:
     table = Table(
-        "text_domains", "Each domain of the notes' relative contribution", ["Domain", "Share"]
+        "text_domains", "Relative contribution by domain of the notes", ["Domain", "Share"]
     )
     for entry in run.get("models", "text", "contributions", "text_domains") or ():
         table.add(entry["domain"].replace("_", " ").capitalize(), percent(entry["share"]))

@@ -35,6 +35,11 @@ class Run:
         return "recalibration" in self.results
 
     @property
+    def was_fitted(self) -> bool:
+        """False where a saved or published model was tested as it stands."""
+        return self.get("method", "name") != "given"
+
+    @property
     def synthetic(self) -> bool:
         return bool(self.get("synthetic"))
 

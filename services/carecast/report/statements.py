@@ -1,6 +1,7 @@
 """The report's prose: how the study was set up, its limits, and its TRIPOD+AI items."""
 
 from importlib.metadata import version
+from typing import Any
 
 from carecast.report.cells import Table, number
 from carecast.report.disclosure import count_cell, without_small_counts
@@ -10,6 +11,7 @@ from carecast.report.subgroups import unassessed
 _METHODS = {
     "penalised": "Penalised logistic regression, tuned on the development data alone.",
     "paper": "Logistic regression by the procedure of Colling et al. (2020).",
+    "given": "A saved or published logistic model, applied as it stands.",
     "plain": "Unpenalised logistic regression.",
 }
 _DESCRIBED = {
@@ -57,7 +59,7 @@ def limits(run: Run) -> list[str]:
             "The models were validated once. Performance can differ elsewhere, and can drift as "
             "services and recording change."
         )
-    if run.is_measurable("development"):
+    if run.was_fitted and run.is_measurable("development"):
         size, fit = run.size("development"), run.model(run.final)["development"]
         per_parameter = min(size["events"], size["n"] - size["events"]) / fit["parameters"]
         if per_parameter < 10:
@@ -86,6 +88,21 @@ def limits(run: Run) -> list[str]:
     ]
 
 
+def _settings(method: dict[str, Any]) -> str:
+    """The method's settings that had an effect."""
+    idle = {"name"}
+    if method.get("selection") in ("none", "lasso"):
+        idle.add("k")
+    if method.get("name") != "penalised" and method.get("selection") != "lasso":
+        idle.add("tuning_folds")
+    used = [
+        f"{key} = {value}"
+        for key, value in method.items()
+        if key not in idle and value not in (None, [], 0, "none")
+    ]
+    return f" Settings: {'; '.join(used)}." if used else ""
+
+
 def tripod(run: Run, shown: set[str]) -> Table:
     """`shown` has the names of the tables in the report."""
     table = Table(
@@ -102,11 +119,7 @@ def tripod(run: Run, shown: set[str]) -> Table:
         f"{run.total(period, 'events')} with the outcome."
         for period in PERIODS
     ]
-    settings = "; ".join(
-        f"{key} = {value}"
-        for key, value in (run.get("method") or {}).items()
-        if value not in (None, [], 0, "none") and key != "name"
-    )
+    settings = _settings(run.get("method") or {})
     counts = [
         f"{label}: {len(run.model(name).get('variables', ()))} variables."
         for name, label in run.names.items()
@@ -130,7 +143,7 @@ def tripod(run: Run, shown: set[str]) -> Table:
         (
             "12c",
             "Model and tuning",
-            f"{described.get('Method', '')} Settings: {settings}." if settings else None,
+            described.get("Method", "") + settings,
         ),
         (
             "12e",

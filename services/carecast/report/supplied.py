@@ -29,16 +29,18 @@ def supplied_table(given: dict[str, Any]) -> Table:
 def shown_rows(given: dict[str, Any]) -> list[dict[str, Any]]:
     """The rows, with `HIDDEN` for each small count and for whatever is derived from it."""
     rows = [dict(row) for row in given["rows"]]
+    # A share of one count can give away another in its row, so all go together.
+    dependent = [column["key"] for column in given["columns"] if column.get("of")]
     for column in given["columns"]:
         if column.get("kind") != "count":
             continue
         key = column["key"]
         derived = [other for other in given["columns"] if other.get("of") == key]
         counted = [row for row in rows if row.get(key) is not None]
-        rarer = [_rarer(row, key, derived) for row in counted]
+        rarer = [_rarer(row, key, derived) for row in given["rows"] if row.get(key) is not None]
         for row, hide in zip(counted, hide_further(rarer, [*map(is_small, rarer)]), strict=True):
             if hide:
-                row.update(dict.fromkeys([key, *(other["key"] for other in derived)], HIDDEN))
+                row.update(dict.fromkeys([key, *dependent], HIDDEN))
     return rows
 
 
@@ -74,7 +76,10 @@ def parts(run: Run) -> Table:
         {"key": "title", "label": "Analysis"},
         {"key": "n", "label": run.unit.capitalize(), "kind": "count"},
         {"key": "events", "label": "With the outcome", "kind": "count"},
-        *({"key": key, "label": label, "kind": "number"} for key, label in models.items()),
+        *(
+            {"key": key, "label": label, "kind": "number", "of": "events"}
+            for key, label in models.items()
+        ),
         {"key": "finding", "label": "Verdict on the notes" if run.gain else "Note"},
     ]
     rows = [
