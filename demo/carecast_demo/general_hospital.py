@@ -15,7 +15,7 @@ _SITES = np.array(["Riverside General", "Hilltop General", "Parkway Infirmary"],
 def physical_need(people: Population, burden: np.ndarray, day: float) -> np.ndarray:
     """Log relative rate of physical illness, for every patient, given that week's burden."""
     decades_past_55 = (people.age(np.arange(len(people)), day) - 55).clip(0) / 10
-    return 0.2 * decades_past_55 + 0.6 * burden + 0.3 * people.frailty
+    return 0.2 * decades_past_55 + 0.65 * burden + 0.25 * people.frailty
 
 
 def simulate_general_hospital(
@@ -50,9 +50,9 @@ def simulate_general_hospital(
         monday = 7.0 * week
         need = physical_need(people, burden[week], monday)
         at_home = (people.arrives < monday) & (home_since < monday - 1) & np.isinf(died)
-        rate = np.exp(1.15 * need + 0.12 * timeline.winter(monday) + 0.0002 * week)
+        rate = np.exp(1.4 * need.clip(max=3.6) + 0.12 * timeline.winter(monday) + 0.0002 * week)
         event = rng.random(count)
-        urgent, planned = 0.0007 * rate, 0.00035 * np.sqrt(rate)
+        urgent, planned = 0.0005 * rate, 0.00035 * np.sqrt(rate)
         dying = 0.00006 * np.exp(0.5 * need + 0.06 * (people.age(everyone, monday) - 60))
 
         who = np.flatnonzero(at_home & (event < urgent))

@@ -38,8 +38,10 @@ def physical_contacts(
     visits = [
         _walk_ins(rng, people, reliance, 0.16 * np.tanh(0.0019 * np.exp(attendance) / 0.16)),
         _admitted_from_emergency(rng, spells),
-        _appointments(rng, "gp", 0.0085 * np.exp(0.6 * need), doctors=0.6, cost=42),
-        _appointments(rng, "outpatient", 0.0022 * np.exp(0.75 * need), doctors=0.7, cost=165),
+        _appointments(rng, "gp", 0.006 * np.exp(0.95 * need.clip(max=3.6)), doctors=0.6, cost=42),
+        _appointments(
+            rng, "outpatient", 0.0015 * np.exp(need.clip(max=3.6)), doctors=0.7, cost=165
+        ),
     ]
     return pd.concat(visits, ignore_index=True)
 
@@ -118,7 +120,7 @@ def physical_diagnoses(
     reasons = reasons[columns].assign(code=reasons["complaint"], primary=True)
 
     known = occasions[columns].merge(people.long_term[["patient", "code", "onset"]], on="patient")
-    thoroughness = {"inpatient": 0.85, "outpatient": 0.3, "primary_care": 0.3, "emergency": 0.0}
+    thoroughness = {"inpatient": 0.85, "outpatient": 0.35, "primary_care": 0.3, "emergency": 0.0}
     noted = happens(rng, known["setting"].map(thoroughness).to_numpy(dtype=float))
     background = known[noted & (known["onset"] < known["time"])].assign(primary=False)
     return pd.concat([reasons, background.drop(columns="onset")], ignore_index=True)

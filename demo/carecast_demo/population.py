@@ -36,7 +36,7 @@ CONDITIONS = {
     "dementia": Condition(0.10, 0.03, 68, 14, 0.60, 0.00014, 0.09, 0.016),
     "addiction": Condition(0.04, 0.08, 19, 22, 0.32, 0.00010, 0.16, 0.020),
     # Known to the general hospital and to a practice, but never to mental-health services.
-    "none": Condition(0.23, 0.0, 60, 18, 0.53, 0.0, 0.0, 0.0),
+    "none": Condition(0.23, 0.0, 65, 17, 0.53, 0.0, 0.0, 0.0),
 }
 SEVERE = ("psychosis", "bipolar")
 
@@ -88,7 +88,7 @@ def draw_population(rng: Generator, count: int, timeline: Timeline) -> Populatio
     further = _typical(condition, "further_years") * rng.weibull(1.9, count) / 0.89
     age = np.minimum(_typical(condition, "youngest") + further + 6 * established, 98)
     unreferred = condition == "none"
-    age = np.where(unreferred & (rng.random(count) < 0.2), rng.uniform(1, 60, count), age)
+    age = np.where(unreferred & (rng.random(count) < 0.2), rng.uniform(1, 65, count), age)
     born = np.floor(presents - age * YEAR)
 
     practice = rng.integers(0, PRACTICES, count)
@@ -121,12 +121,16 @@ def describe_patients(rng: Generator, people: Population, died: np.ndarray) -> p
     """The patients table, with the gaps that a trust's own has."""
     count = len(people)
     everyone = np.arange(count)
-    stage = np.digitize(people.age(everyone, 3 * YEAR) - 6 * people.adversity.clip(0), [28, 70])
+    stage = np.digitize(people.age(everyone, 0) - 6 * people.adversity.clip(0), [16, 26, 68])
     marital_status = {
-        0: {"single": 92, "married": 7, "separated": 1},
-        1: {"single": 46, "married": 34, "divorced": 12, "separated": 5, "widowed": 3},
-        2: {"single": 10, "married": 44, "divorced": 10, "separated": 2, "widowed": 34},
+        0: {"single": 1},
+        1: {"single": 92, "married": 7, "separated": 1},
+        2: {"single": 46, "married": 34, "divorced": 12, "separated": 5, "widowed": 3},
+        3: {"single": 10, "married": 44, "divorced": 10, "separated": 2, "widowed": 34},
     }
+    partnership = choose_by(rng, stage, marital_status)
+    strained = happens(rng, expit(people.reliance_on_emergency_care + 0.5 * people.adversity - 2))
+    partnership[strained & (partnership == "married")] = "separated"
     ethnicity = {"white": 62, "black": 16, "asian": 12, "mixed": 5, "other": 5}
     return pd.DataFrame(
         {
@@ -134,7 +138,7 @@ def describe_patients(rng: Generator, people: Population, died: np.ndarray) -> p
             "birth_date": people.born,
             "sex": with_gaps(rng, people.sex, 0.002),
             "ethnicity": with_gaps(rng, choose(rng, ethnicity, count), 0.08),
-            "marital_status": with_gaps(rng, choose_by(rng, stage, marital_status), 0.12),
+            "marital_status": with_gaps(rng, partnership, 0.12),
             "imd_quintile": with_gaps(rng, people.deprivation, 0.02),
             "practice": [f"Practice {number + 1:02}" for number in people.practice],
             "registered_from": people.arrives,
