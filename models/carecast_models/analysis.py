@@ -103,7 +103,9 @@ def assess(dataset: Dataset, model: SavedModel) -> Analysis:
     fits = {name: as_fitted(own, development) for name, own in given.items()}
     if not model.structured.thresholds:
         local = deployment.saved_model(judged, development, fits, judged_risks)
-        model = local.model_copy(update={"description": model.description})
+        model = local.model_copy(
+            update=model.model_dump(include={"description", "learnt_until", "text_sources"})
+        )
     design = "A model made elsewhere was tested as it stands, with no coefficient refitted."
     added = {
         "method": {"name": "given"},

@@ -1,6 +1,7 @@
 """The rows that a study or a flat table hands to an analysis."""
 
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, time
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ class Dataset:
     warnings: list[str] = field(default_factory=list)
     # Merged into results.json.
     about: dict[str, Any] = field(default_factory=dict)
+    # Columns of numbers that may really be codes, since nobody has said which they are.
+    possible_codes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -49,6 +52,14 @@ class Dataset:
     @property
     def has_text(self) -> bool:
         return bool(self.text_columns) or self.documents is not None
+
+    def last_day(self, chosen: np.ndarray) -> datetime | None:
+        """The end of the UTC day of the latest index time among these rows, if they have times."""
+        times = self.rows["index_time"][chosen].astype("str")
+        if times.empty or not times.str.match(r"\d{4}-\d\d-\d\d").all():
+            return None
+        latest = pd.to_datetime(times.max(), format="ISO8601", utc=True, errors="coerce")
+        return None if pd.isna(latest) else datetime.combine(latest.date(), time.max, UTC)
 
     def take(self, chosen: np.ndarray) -> "Dataset":
         """The rows picked by a mask or by positions."""

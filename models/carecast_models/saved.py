@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AwareDatetime, Field, ValidationError, model_validator
 from scipy.special import expit
 
 from carecast_models.errors import StudyError
@@ -244,6 +244,8 @@ class SavedModel(Part):
     synthetic: bool = False
     # The free-text columns of the flat table that the model was fitted on.
     text_sources: list[str] = Field(default_factory=list)
+    # The last day of the rows that it learnt from. Monitoring counts only later ones.
+    learnt_until: AwareDatetime | None = None
     base_rate: float | None = None
     distributions: dict[str, Distribution] = Field(default_factory=dict)
     structured: RiskModel

@@ -36,6 +36,7 @@ def saved_model(
         lexicon_version=dataset.about.get("lexicon_version"),
         synthetic=bool(dataset.about.get("synthetic")),
         fingerprint=_fingerprint(development),
+        learnt_until=dataset.last_day(dataset.in_development),
         base_rate=development.outcome.mean(),
         distributions={name: _distribution(development, name) for name in columns},
         structured=models[STRUCTURED],

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import chdtrc
 
 from carecast_models.errors import StudyError
 from carecast_models.fitting.binning import monotone_bands
@@ -36,7 +37,7 @@ def learn_terms(sample: Sample, method: Method) -> tuple[list[Term], list[str]]:
     """A term for each predictor that varies and is no copy of another, and any warnings."""
     tuned = method.name == "penalised" and method.penalty is None
     terms: dict[str, Term] = {}
-    constant, copies, rare, pooled, sparse_levels = [], [], [], [], []
+    constant, copies, rare, codes, pooled, sparse_levels = ([] for _ in range(6))
     seen: dict[bytes, str] = {}
     # Of two equal columns the structured one stays, so that text gets no credit for a copy.
     for name in sorted(sample.inputs.predictors, key=lambda name: name in sample.text_columns):
@@ -55,10 +56,11 @@ def learn_terms(sample: Sample, method: Method) -> tuple[list[Term], list[str]]:
             copies.append(f"{name} (the same as {seen[values.tobytes()]})")
         elif tuned and about["is_text"] and sample.count_patients(values != 0) < MIN_PATIENTS:
             rare.append(name)
-        elif is_number:
+        elif is_number and not (tuned and _acts_as_code(sample, name, method)):
             terms[name] = _number(sample, about, method, tuned)
         elif factor := _factor(sample, about, tuned):
             terms[name] = factor
+            codes += [name] * is_number
             pooled += [name] * (OTHER in (*factor.levels, factor.reference))
         else:
             sparse_levels.append(name)
@@ -80,6 +82,7 @@ def learn_terms(sample: Sample, method: Method) -> tuple[list[Term], list[str]]:
         f"Left out, because they are in the notes of fewer than {MIN_PATIENTS} patients": rare,
         f"Left out, because no value is shared by {MIN_PATIENTS} patients (is this free text or "
         "an identifier?)": sparse_levels,
+        "Read as categories, because their values behave as codes and not as amounts": codes,
         f"Rare levels were pooled as {OTHER} in": pooled,
     }
     warnings = [f"{note}: {listed(names)}." for note, names in notes.items() if names]
@@ -104,6 +107,30 @@ def check_names(sample: Sample, method: Method) -> None:
         raise StudyError(f"The method names predictors that are not there: {listed(absent)}.")
     if factors := [name for name in curved if not sample.inputs.is_number(name)]:
         raise StudyError(f"Logs and splines need numbers, not categories: {listed(factors)}.")
+
+
+def _acts_as_code(sample: Sample, name: str, method: Method) -> bool:
+    """Whether the event rate jumps about from value to value, as no smooth trend would have it."""
+    spoken_for = (*sample.text_columns, *method.logs, *method.splines)
+    if name not in sample.possible_codes or name in spoken_for:
+        return False
+    # One row for each patient, since a patient's own rows agree by more than chance.
+    rows = np.unique(sample.patients, return_index=True)[1]
+    rows = rows[~np.isnan(sample.inputs.numbers(name)[rows])]
+    _, value, sizes = np.unique(
+        sample.inputs.numbers(name)[rows], return_inverse=True, return_counts=True
+    )
+    common = sizes >= MIN_PATIENTS
+    if common.sum() < 4 or sizes[common].sum() < 0.7 * len(rows):
+        return False
+    ranks = ((sizes.cumsum() - sizes / 2) / len(rows))[common]
+    rates, sizes = (np.bincount(value, sample.outcome[rows]) / sizes)[common], sizes[common]
+    mean = np.average(rates, weights=sizes)
+    trend = np.polyval(np.polyfit(ranks, rates, 2, w=np.sqrt(sizes)), ranks)
+    variance = max(mean * (1 - mean), 1e-9)
+    smooth, rough = (sizes @ gap**2 / variance for gap in (trend - mean, rates - trend))
+    df = len(sizes) - 3
+    return chdtrc(df, rough) < 0.002 and rough - df > smooth / 2
 
 
 def spline_knots(values: np.ndarray) -> list[float]:
@@ -136,7 +163,9 @@ def _number(sample: Sample, about: dict[str, Any], method: Method, tuned: bool) 
         centred = np.clip(known, *term.limits)
         centred = centred - centred.mean()
         skewed = np.mean(centred**2 * centred) > _SKEWED * centred.std() ** 3
-        term.log = term.log or bool(skewed and known.min() >= 0 and not is_flag)
+        term.log = term.log or bool(
+            skewed and 0 <= 3 * term.limits[0] < term.limits[1] and not is_flag
+        )
     if not is_flag and (name in method.splines or (tuned and not term.is_text)):
         term.knots = spline_knots(term.scaled(sample.inputs)[~missing])
     return term

@@ -22,6 +22,7 @@ class Sample:
     patients: np.ndarray
     text_columns: frozenset[str] = frozenset()
     domains: dict[str, str] = field(default_factory=dict)
+    possible_codes: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Sample":
@@ -31,6 +32,7 @@ class Sample:
             pd.factorize(pd.Series(dataset.patients), sort=True)[0],
             frozenset(dataset.text_columns),
             dataset.domains,
+            frozenset(dataset.possible_codes),
         )
 
     def __len__(self) -> int:

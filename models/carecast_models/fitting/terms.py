@@ -163,6 +163,8 @@ class Bands(BaseTerm):
     edges: list[float]
     scores: list[float]
     missing_score: float | None = None
+    # A smaller value, such as a negative age, is refused.
+    lowest: float | None = None
     coefficients: list[float] = [1.0]
 
     @model_validator(mode="after")
@@ -179,6 +181,8 @@ class Bands(BaseTerm):
 
     def encode(self, inputs: Inputs) -> np.ndarray:
         values = inputs.numbers(self.name)
+        if self.lowest is not None:
+            self._refuse(values < self.lowest, f"is below {self.lowest:g}")
         scores = np.array(self.scores)[np.searchsorted(self.edges, values, side="right")]
         if self.missing_score is None:
             self._refuse(np.isnan(values), "is missing")

@@ -16,8 +16,6 @@ from carecast_models.fitting.sample import listed
 from carecast_models.fitting.splitting import at_sites
 from carecast_models.flat import columns
 
-# Whole numbers under such a name are labels, not amounts.
-_CODE_NAME = re.compile(r"[ _.](id|code)$", re.IGNORECASE)
 _SUBGROUP_NAMES = {
     "ethnicity": r"ethnic.*|race.*",
     "sex": r"sex|gender|male|female",
@@ -135,6 +133,7 @@ def dataset_from_table(table: pd.DataFrame, layout: Layout) -> Dataset:
         subgroups=_subgroups(table, layout),
         warnings=warnings,
         about=about,
+        possible_codes=[name for name in predictors if columns.is_whole(predictors[name])],
     ).take(kept)
 
 
@@ -149,7 +148,7 @@ def _patients(table: pd.DataFrame, layout: Layout) -> np.ndarray:
 
 
 def _predictors(table: pd.DataFrame, layout: Layout, warnings: list[str]) -> pd.DataFrame:
-    predictors, dates, coded, cleaned = {}, [], [], []
+    predictors, dates, cleaned = {}, [], []
     for name in table.columns.difference(layout.not_predictors, sort=False):
         if name in layout.factors:
             predictors[name] = columns.as_labels(table[name])
@@ -158,12 +157,8 @@ def _predictors(table: pd.DataFrame, layout: Layout, warnings: list[str]) -> pd.
         else:
             predictors[name], blanked = columns.as_predictor(table[name])
             cleaned += [name] * blanked
-            if _CODE_NAME.search(name) and columns.is_whole(predictors[name]):
-                predictors[name] = columns.as_labels(predictors[name])
-                coded.append(name)
     notes = {
         "Dates are not predictors, and were left out; turn any that matter into days": dates,
-        "These were read as categories, because their names say that they are codes": coded,
         "Entries that are not numbers were read as missing in": cleaned,
     }
     warnings += [f"{note}: {listed(names)}." for note, names in notes.items() if names]

@@ -36,8 +36,7 @@ def as_labels(column: pd.Series) -> pd.Series:
 
 
 def is_whole(column: pd.Series) -> bool:
-    """Whether a column holds whole numbers, and more of them than a flag does."""
-    return column.dtype.kind in "iuf" and column.nunique() > 2 and (column.dropna() % 1 == 0).all()
+    return column.dtype.kind in "iuf" and (column.dropna() % 1 == 0).all()
 
 
 def as_predictor(column: pd.Series) -> tuple[pd.Series, bool]:
