@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from carecast_models.clock import ALWAYS, NEVER, add_to_days, day_number, year_of
-from carecast_models.cohort.entry import entry_rows, has_earlier, unrecorded
+from carecast_models.cohort.entry import entry_rows, has_earlier, read_at_index
 from carecast_models.features import ranges
 from carecast_models.features.columns import ages, birth_days, in_range, meeting
 from carecast_models.features.measuring import measure_all
@@ -57,7 +57,7 @@ def _condition_in_words(column: str, condition: Condition) -> str:
         parts.append(_in_words(condition))
     if condition.missing is not None:
         parts.append("missing" if condition.missing else "recorded")
-    return f"{column} {' and '.join(parts)}".removesuffix(" true")
+    return f"{column} is {' and '.join(parts)}"
 
 
 def screen(study: Study, records: Records, moments: Moments) -> Candidates:
@@ -94,12 +94,14 @@ def screen(study: Study, records: Records, moments: Moments) -> Candidates:
 def _screen_event(candidates: Candidates, view: View) -> None:
     cohort, moments = view.study.cohort, view.moments
     noun = "patient" if cohort.entry == "date" else cohort.entry
-    candidates.leave_out(unrecorded(view), f"The {noun} was not yet on record at the index time")
+    if read_at_index(view.study):
+        unrecorded = view.records[cohort.table].known_from[moments.row] > moments.time
+        candidates.leave_out(unrecorded, f"The {noun} was not yet on record at the index time")
     rows = matching = entry_rows(view)
     for column, condition in cohort.where.items():
         matching = meeting(view, matching, cohort.table, {column: condition})
         wanted = _condition_in_words(column, condition)
-        candidates.leave_out(matching.count() == 0, f"The {noun} does not meet: {wanted}")
+        candidates.leave_out(matching.count() == 0, f"Not the kind of {noun} studied ({wanted})")
     if cohort.keep == "first_on_file":
         later = has_earlier(view) | _repeats(candidates, moments.patient)
         candidates.leave_out(later, f"Not the first such {noun} on file")

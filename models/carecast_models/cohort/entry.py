@@ -20,6 +20,11 @@ from carecast_models.features.view import View
 from carecast_models.study import Study
 
 
+def read_at_index(study: Study) -> bool:
+    """Whether the entry event must be on record by its index time."""
+    return bool(study.index.after) and study.cohort.entry not in ("date", "discharge")
+
+
 def index_times(study: Study, clock: Clock, entered: np.ndarray) -> np.ndarray:
     times = clock.shift(entered, study.index.after)
     if (at := study.index.at) is None:
@@ -52,7 +57,7 @@ def _in_order(study: Study, table: Table, rows: np.ndarray, entered: np.ndarray)
 def entry_events(study: Study, records: Records) -> Moments:
     """Every referral, contact, admission or discharge that could be an entry event."""
     table = records[study.cohort.table]
-    if study.index.after and study.cohort.entry != "discharge":
+    if read_at_index(study):
         return _known_at_their_index(study, records, table)
     if table.name != "stays":
         return _in_order(study, table, table.latest, table.time[table.latest])
@@ -78,21 +83,13 @@ def _known_at_their_index(study: Study, records: Records, table: Table) -> Momen
     return moments.take(stays.take(own & stays.derived["transfer"]).count() == 0)
 
 
-def unrecorded(view: View) -> np.ndarray:
-    """Entry events that should have been on record by their index, and were not."""
-    study, moments = view.study, view.moments
-    if not study.index.after or study.cohort.entry in ("date", "discharge"):
-        return np.zeros(moments.size, bool)
-    return view.records[study.cohort.table].known_from[moments.row] > moments.time
-
-
 def entry_rows(view: View) -> Seen:
     """Each slot's entry event: one row, or the stays of a spell."""
     study, moments = view.study, view.moments
     table, slots = view.records[study.cohort.table], np.arange(moments.size)
     if table.name == "patients":
         return view.known("patients")
-    if table.name == "stays" and study.index.after and study.cohort.entry == "admission":
+    if table.name == "stays" and read_at_index(study):
         stays = view.known("stays")
         return stays.take(stays.derived["entry"])
     if table.name == "stays":

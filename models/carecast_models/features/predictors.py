@@ -183,6 +183,8 @@ class Naming:
         if level is not None:
             shown = self._concepts["label"].get(level) if predictor.split == "concept" else None
             shown = shown or level.replace("_", " ")
+            if shown[1:2].islower() and not label.startswith("{}"):
+                shown = shown[0].lower() + shown[1:]
             label = label.replace("{}", shown) if "{}" in label else f"{label}: {shown}"
         window = self._look_back if predictor.window is None else predictor.window
         timeless = predictor.table in ("patients", "index") or {"entry", "open"} & {
