@@ -119,15 +119,7 @@ class RiskModel(Part):
 
         Its thresholds are dropped: they were learnt from other patients' risks.
         """
-        terms = [
-            term.model_copy(
-                update={
-                    "coefficients": [slope * value for value in term.coefficients],
-                    "average": slope * term.average,
-                }
-            )
-            for term in self.terms
-        ]
+        terms = [term.times(slope) for term in self.terms]
         leaves = [
             Leaf(
                 conditions=leaf.conditions,

@@ -102,13 +102,8 @@ def leakage_warnings(development: Sample) -> list[str]:
 
 def unseen_levels(model: RiskModel, inputs: Inputs) -> list[str]:
     """The factors that hold a level for which a model has no coefficient of its own."""
-    found = []
-    for term in model.all_terms:
-        if isinstance(term, Factor):
-            codes, names = inputs.levels(term.name)
-            given = codes != names.index(MISSING)
-            if (term.positions(inputs)[given] > len(term.levels)).any():
-                found.append(term.name)
+    factors = [term for term in model.all_terms if isinstance(term, Factor)]
+    found = [term.name for term in factors if term.is_new(inputs, term.positions(inputs)).any()]
     return list(dict.fromkeys(found))
 
 
@@ -131,7 +126,7 @@ def data_warnings(development: Sample, validation: Sample, model: SavedModel) ->
         "and a term or band of their own where they were common, in": numbers,
         "A missing value counted as a level of its own in": categories,
         "Levels unseen in the development data were scored as the pooled rare levels, or else as "
-        "the average, in": unseen,
+        "an average level, in": unseen,
     }
     warnings = [f"{note}: {listed(names)}." for note, names in notes.items() if names]
     if development.rarer_class < 10 * MIN_EVENTS:

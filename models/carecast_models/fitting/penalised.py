@@ -189,5 +189,8 @@ def _with_coefficients(term: Term, coefficients: np.ndarray, means: np.ndarray) 
         curves = slice(1, len(term.knots) - 1)
         update = {"knots": []}
         coefficients, means = np.delete(coefficients, curves), np.delete(means, curves)
+    if isinstance(term, Factor):
+        # A level never seen is likelier to be like any one level than like the commonest.
+        update["unseen"] = float(coefficients.sum() / (len(coefficients) + 1))
     update |= {"coefficients": coefficients.tolist(), "average": float(means @ coefficients)}
     return term.model_copy(update=update)

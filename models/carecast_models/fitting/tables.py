@@ -65,6 +65,14 @@ def model_tables(name: str, fit: Fitted) -> Iterator[Table]:
     ]:
         columns = {"Move": "text", "Variable": "text", "Criterion": "2"}
         yield _table(f"search_{name}", f"Search for the {_TITLES[name]}", "extra", columns, path)
+    if mixed := [
+        (where(step) + line["term"], line["coefficient"], line.get("se"), line.get("p"))
+        for step in fit.steps
+        for line in step.get("coefficients", ())
+    ]:
+        title = f"The {_TITLES[name]} with a random intercept, which was not saved"
+        columns = {"Term": "text", "Coefficient": "3", "SE": "3", "p": "p"}
+        yield _table(f"mixed_{name}", title, "extra", columns, mixed)
     if fit.model.scorecard:
         yield _scorecard(name, fit.model, fit.model.scorecard)
 

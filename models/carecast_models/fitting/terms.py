@@ -53,6 +53,11 @@ class BaseTerm(Part):
     def log_odds(self, inputs: Inputs) -> np.ndarray:
         return self.encode(inputs) @ np.array(self.coefficients)
 
+    def times(self, slope: float) -> Self:
+        """The term with its log-odds multiplied."""
+        scaled = [slope * value for value in self.coefficients]
+        return self.model_copy(update={"coefficients": scaled, "average": slope * self.average})
+
     def _refuse(self, rows: np.ndarray, fault: str) -> None:
         if rows.any():
             raise StudyError(
@@ -117,13 +122,14 @@ def _loosely(level: str) -> str | float:
 class Factor(BaseTerm):
     """A category: one coefficient for each of `levels`, against `reference`.
 
-    Any other value counts as the level `OTHER` if there is one; failing that it takes the
-    development average, or is refused if the model is `strict`.
+    Any other value counts as the level `OTHER` if there is one. Failing that it takes `unseen`,
+    or the development average if it is missing or that is not set. A `strict` model refuses it.
     """
 
     kind: Literal["factor"] = "factor"
     levels: list[str]
     reference: str | None = None
+    unseen: float | None = None
     strict: bool = False
 
     @property
@@ -153,7 +159,18 @@ class Factor(BaseTerm):
         if self.strict:
             allowed = ", ".join(filter(None, [self.reference, *self.levels]))
             self._refuse(places > len(self.levels), f"is not one of {allowed}")
-        return np.array([*self.coefficients, 0.0, self.average])[places]
+        log_odds = np.array([*self.coefficients, 0.0, self.average])[places]
+        if self.unseen is not None and (new := self.is_new(inputs, places)).any():
+            log_odds[new] = self.unseen
+        return log_odds
+
+    def times(self, slope: float) -> Self:
+        unseen = self.unseen and slope * self.unseen
+        return super().times(slope).model_copy(update={"unseen": unseen})
+
+    def is_new(self, inputs: Inputs, places: np.ndarray) -> np.ndarray:
+        codes, names = inputs.levels(self.name)
+        return (places > len(self.levels)) & (codes != names.index(MISSING))
 
 
 class Bands(BaseTerm):
