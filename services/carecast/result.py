@@ -73,6 +73,10 @@ class Result:
             *(f"{lead} {text}" for lead, text in answer.notices(run).items()),
             *(f"{label}: {text}" for label, text in opening.points.items()),
             *(f"Warning: {warning}" for warning in answer.warnings(run)),
+            *(
+                textwrap.shorten(f"Note: {step}", 170, placeholder=" ... (see the report)")
+                for step in answer.warnings(run, routine=True)
+            ),
         ]
         wrapped = [textwrap.fill(text, 88, subsequent_indent="  ") for text in paragraphs]
         return "\n".join([run.title, "", opening.headline, *wrapped])

@@ -78,7 +78,7 @@ def results():
                 "verdict": "helps",
             }
         ],
-        warnings=["Possible leakage: 'admitted'."],
+        warnings=["Possible leakage: 'admitted'.", "Rare levels were pooled in: ward."],
     )
 
 
@@ -93,6 +93,12 @@ def test_it_opens_with_the_answer(results, files):
     for figure in (gain["validation_auc"], *gain["validation_auc_ci"]):
         assert f"{figure:+.3f}" in text
     assert f"1,002 rows held out for validation, {OUTCOME[LATER].sum()} with" in text
+
+
+def test_leakage_qualifies_the_answer_and_routine_steps_come_last(files):
+    assert "may give the outcome away" in opening(files)
+    assert page(files).css_first(".warnings ul").text(strip=True) == "Possible leakage: 'admitted'."
+    assert "Rare levels were pooled" in page(files).css_first("#limits").text()
 
 
 def test_sections_come_in_order(files):
@@ -110,6 +116,7 @@ def test_sections_come_in_order(files):
         ({**RISKS, "text": expit(RECORD + 2 * NOISE - 2)}, "made predictions worse"),
         ({**RISKS, "text": expit(RECORD + NOTES - 3)}, "too low overall"),
         ({**RISKS, "structured_selected": RISKS["text"]}, "It is unclear"),
+        ({"structured": 1 - RISKS["structured"]}, "should not be used"),
         ({"structured": RISKS["structured"]}, "no notes to compare"),
         ({"structured": np.full(SIZE, 0.2), "text": OUTCOME * 1.0}, "was 0.500 without"),
     ],
@@ -192,7 +199,7 @@ def test_no_table_or_plot_depends_on_a_hidden_count():
     one, four = (report_files(with_small_group(size)) for size in (1, 4))
     assert [name for name in one if one[name] != four[name]] == []
     assert ["ethnicity", "Mixed", "50 (5.0%)", "*", "*"] in rows(one, "table_1")
-    assert "White + Mixed" in [row[1] for row in rows(one, "subgroup_discrimination")]
+    assert "White & Mixed" in [row[1] for row in rows(one, "subgroup_discrimination")]
 
 
 def test_a_flow_with_nothing_small_is_exact(files):

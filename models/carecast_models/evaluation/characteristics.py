@@ -12,7 +12,7 @@ from carecast_models.evaluation.intervals import count_patients
 
 
 def characteristics(
-    variables: pd.DataFrame,
+    variables: Mapping[str, pd.Series],
     text_columns: Collection[str],
     patients: np.ndarray,
     periods: Mapping[str, np.ndarray],
@@ -70,7 +70,8 @@ def _factor(
 
 
 def _count(rows: np.ndarray, patients: np.ndarray) -> dict[str, int]:
-    return {"n": int(rows.sum()), "patients": count_patients(patients[rows])}
+    members = patients[np.flatnonzero(rows)]
+    return {"n": len(members), "patients": count_patients(members)}
 
 
 def _standardised(first: float, first_sd: float, second: float, second_sd: float) -> float:

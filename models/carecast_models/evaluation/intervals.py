@@ -48,8 +48,11 @@ def patient_codes(patients: np.ndarray | None, rows: int) -> np.ndarray:
     return pd.factorize(np.asarray(patients), use_na_sentinel=False)[0]
 
 
-def count_patients(patients: np.ndarray) -> int:
-    return len(pd.unique(patients))
+def count_patients(codes: np.ndarray) -> int:
+    """How many patients some of the `patient_codes` belong to."""
+    seen = np.zeros(codes.max(initial=0) + 1, dtype=bool)
+    seen[codes] = True
+    return int(np.count_nonzero(seen))
 
 
 def mean(values: np.ndarray, patients: np.ndarray | None = None) -> Estimate:

@@ -98,11 +98,7 @@ def evaluate(
     if "text" in models:
         risks["text"] = models["text"].risk
     subgroups = pd.DataFrame() if subgroups is None else subgroups
-    variables = {} if predictors is None else dict(predictors.items())
-    variables = {
-        name: values for name, values in subgroups.items() if name not in variables
-    } | variables
-    described = pd.DataFrame({name: values.array for name, values in variables.items()})
+    described = _described(subgroups, pd.DataFrame() if predictors is None else predictors)
     return plain(
         {
             "cohort": {
@@ -121,6 +117,17 @@ def evaluate(
             "warnings": _warnings(cohort),
         }
     )
+
+
+def _described(subgroups: pd.DataFrame, predictors: pd.DataFrame) -> dict[Any, pd.Series]:
+    """Table 1's variables: the predictors, after any subgroup that is not already among them."""
+    further = {
+        name: values
+        for name, values in subgroups.items()
+        if name not in predictors
+        and not any(values.array.equals(other.array) for _, other in predictors.items())
+    }
+    return further | dict(predictors.items())
 
 
 def cohort_size(outcome: np.ndarray, patients: np.ndarray) -> dict[str, int]:

@@ -13,6 +13,15 @@ _HEADLINES = {
     "harms": "The notes made predictions worse.",
     "unclear": "It is unclear whether the notes helped.",
 }
+_LEAKAGE = "Possible leakage"
+# Routine steps, which would bury the warnings that matter. Any other warning is given up front.
+_ROUTINE = (
+    "Left out, because",
+    "Rare levels were",
+    "No row was dropped",
+    "A missing value counted",
+    "The unit costs are placeholders",
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,20 @@ def answer(run: Run) -> Answer:
         area = number(run.model("structured")["validation"]["auc"], 2)
         verdict, headline = "none", f"The model's AUC was {area}. There were no notes to compare."
         points = {"How well it ranks": _ranking(run)}
-    points |= {"In practice": _in_practice(run), "Size of the risks": _calibration(run)}
+    if any(warning.startswith(_LEAKAGE) for warning in warnings(run)):
+        caution = (
+            "Some predictors or words may give the outcome away, and are named below. If they "
+            "would not be known at the time of prediction, this answer does not hold."
+        )
+        points = {"But first": caution, **points}
+    lowest_auc = run.model(run.final)["validation"]["auc_ci"][0]
+    if lowest_auc is not None and lowest_auc <= 0.5:
+        points["In practice"] = (
+            f"The model{' with notes' if run.gain else ''} did not rank patients clearly better "
+            "than chance, and should not be used on this evidence."
+        )
+    else:
+        points |= {"In practice": _in_practice(run), "Size of the risks": _calibration(run)}
     return Answer(verdict, headline, {label: text for label, text in points.items() if text})
 
 
@@ -61,8 +83,12 @@ def notices(run: Run) -> dict[str, str]:
     return found
 
 
-def warnings(run: Run) -> list[str]:
-    return [without_small_counts(warning) for warning in run.get("warnings") or ()]
+def warnings(run: Run, *, routine: bool = False) -> list[str]:
+    return [
+        without_small_counts(warning)
+        for warning in run.get("warnings") or ()
+        if warning.startswith(_ROUTINE) == routine
+    ]
 
 
 def _recalibration(run: Run) -> Answer:

@@ -107,12 +107,20 @@ class Table:
         ]
 
     @property
+    def shown(self) -> int:
+        """How many rows the page has: `most_shown`, and the rest of a group that this would cut."""
+        count = min(self.most_shown, len(self.rows))
+        while count < len(self.rows) and self.groups[count] == self.groups[count - 1] != "":
+            count += 1
+        return count
+
+    @property
     def hides(self) -> bool:
-        return any(HIDDEN in row for row in self.rows[: self.most_shown])
+        return any(HIDDEN in row for row in self.rows[: self.shown])
 
     @property
     def sections(self) -> list[tuple[str, list[list[str | Cell]]]]:
-        shown = zip(self.groups, self.rows[: self.most_shown], strict=False)
+        shown = zip(self.groups, self.rows[: self.shown], strict=False)
         paired = groupby(shown, key=lambda pair: pair[0])
         return [(group, [row for _, row in pairs]) for group, pairs in paired]
 

@@ -63,8 +63,8 @@ def draw(
     """Sizes are in inches. Margins are fixed, because measuring text doubles the time taken."""
     with _DRAWING, rc_context(_STYLE):
         figure = Figure(figsize=(width, height))
-        labels = [label if len(label) <= 50 else f"{label[:49]}…" for label in row_labels]
-        left = max([0.62, *(0.25 + 0.066 * len(label) for label in labels)])
+        labels = [label if len(label) <= 64 else f"{label[:63]}…" for label in row_labels]
+        left = max([0.62, *(0.3 + 0.06 * len(label) for label in labels)])
         right, bottom, top = 0.2, 0.5, 0.25
         box = (
             left / width,

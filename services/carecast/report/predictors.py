@@ -33,7 +33,10 @@ def coefficients(run: Run, name: str) -> Table:
     for term in terms:
         variable, is_intercept = term["variable"], term["variable"] == "intercept"
         has_ratio = not is_intercept and (variable not in curved or "=" in term["term"])
-        label = term["term"].replace(variable, run.label(variable), 1)
+        label = term["term"]
+        if run.label(variable) != variable:
+            label = label.replace(f"{variable}=", f"{variable}: ", 1)
+            label = label.replace(variable, run.label(variable), 1)
         digits = 4 if abs(term["coefficient"] or 0) < 0.01 else 2
         tests = [number(term.get("se")), number(term.get("z"), 2), p_value(term.get("p"))]
         table.add(

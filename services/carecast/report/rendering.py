@@ -35,6 +35,7 @@ def render(run: Run) -> dict[str, bytes]:
         answer=answer.answer(run),
         notices=answer.notices(run),
         warnings=answer.warnings(run),
+        handling=answer.warnings(run, routine=True),
         design=design,
         sections=sections,
         limits=limits,

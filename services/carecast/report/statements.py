@@ -4,9 +4,10 @@ from importlib.metadata import version
 from typing import Any
 
 from carecast.report.cells import Table, number
-from carecast.report.disclosure import count_cell, without_small_counts
+from carecast.report.disclosure import count_cell, is_small, without_small_counts
 from carecast.report.run import PERIODS, Run
 from carecast.report.subgroups import unassessed
+from carecast_models.evaluation.small_numbers import SMALLEST_COUNT
 
 _METHODS = {
     "penalised": "Penalised logistic regression, tuned on the development data alone.",
@@ -32,7 +33,11 @@ def design(run: Run) -> dict[str, str]:
         "Data end": run.get("data_end"),
     }
     for fact in run.get("facts") or ():
-        value = count_cell(fact["value"]) if fact.get("kind") == "count" else fact["value"]
+        value = fact["value"]
+        if fact.get("kind") == "count":
+            value = (
+                f"Fewer than {SMALLEST_COUNT}" if is_small(value) else f"About {count_cell(value)}"
+            )
         described[fact["label"]] = str(value)
     return {label: text for label, text in described.items() if isinstance(text, str) and text}
 
@@ -64,8 +69,8 @@ def limits(run: Run) -> list[str]:
         per_parameter = min(size["events"], size["n"] - size["events"]) / fit["parameters"]
         if per_parameter < 10:
             found.append(
-                f"There were only about {number(per_parameter, 0 if per_parameter > 1 else 1)} "
-                "development events for each parameter fitted, so single coefficients are unstable."
+                f"There were {number(per_parameter, 1)} development events for each parameter "
+                "fitted. Under 10, single coefficients are unstable."
             )
     if missing := unassessed(run):
         found.append(

@@ -15,11 +15,12 @@ def shown_groups(run: Run) -> Iterator[tuple[str, Groups]]:
     for attribute, found in (run.get("fairness", "attributes") or {}).items():
         pooled = found["pooled"]
         joined = pooled["groups"] if pooled else []
-        groups = {
-            group["group"]: group for group in found["groups"] if group["group"] not in joined
-        }
-        if pooled:
-            groups[" + ".join(joined)] = pooled
+        groups = {}
+        for group in found["groups"]:
+            if group["group"] not in joined:
+                groups[group["group"]] = group
+            elif group["group"] == joined[0]:
+                groups[" & ".join(joined)] = pooled
         if len(groups) > 1:
             label = run.label(attribute)
             yield label[:1].upper() + label[1:], groups
@@ -40,7 +41,7 @@ def discrimination(run: Run) -> Table:
     table = _table(run, "subgroup_discrimination", "Discrimination by subgroup", first, ["AUC"])
     table.header += ["Gain from notes"] * bool(run.gain)
     table.note = (
-        "Groups joined by + could not be shown apart: at least one has fewer than 5 patients with "
+        "Groups joined by & could not be shown apart: at least one has fewer than 5 patients with "
         "the outcome, or without it. Nothing is known about performance in such a group."
     )
     for attribute, groups in shown_groups(run):
