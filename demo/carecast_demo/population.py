@@ -28,16 +28,17 @@ class Condition(NamedTuple):
 
 
 CONDITIONS = {
-    "psychosis": Condition(0.22, 0.36, 17, 19, 0.40, 0.0016, 0.15, 0.003),
-    "bipolar": Condition(0.08, 0.34, 18, 20, 0.56, 0.0014, 0.14, 0.005),
+    "psychosis": Condition(0.25, 0.30, 17, 19, 0.40, 0.0016, 0.15, 0.003),
+    "bipolar": Condition(0.08, 0.28, 18, 20, 0.56, 0.0014, 0.14, 0.005),
     "depression": Condition(0.17, 0.03, 16, 29, 0.60, 0.00022, 0.14, 0.018),
     "anxiety": Condition(0.10, 0.02, 14, 25, 0.62, 0.00007, 0.12, 0.024),
     "personality": Condition(0.06, 0.08, 17, 13, 0.72, 0.00050, 0.17, 0.012),
-    "dementia": Condition(0.10, 0.03, 68, 14, 0.60, 0.00014, 0.09, 0.016),
-    "addiction": Condition(0.04, 0.08, 19, 22, 0.32, 0.00010, 0.16, 0.020),
+    "dementia": Condition(0.19, 0.02, 68, 15, 0.60, 0.00014, 0.09, 0.016),
+    "addiction": Condition(0.02, 0.08, 19, 22, 0.32, 0.00010, 0.16, 0.020),
     # Known to the general hospital and to a practice, but never to mental-health services.
-    "none": Condition(0.23, 0.0, 65, 17, 0.53, 0.0, 0.0, 0.0),
+    "none": Condition(0.13, 0.0, 65, 17, 0.53, 0.0, 0.0, 0.0),
 }
+_NEW_PATIENTS_BY_YEAR = (5, 15, 19.5, 20, 20.2, 20.3)
 SEVERE = ("psychosis", "bipolar")
 
 
@@ -81,14 +82,13 @@ class Population:
 def draw_population(rng: Generator, count: int, timeline: Timeline) -> Population:
     condition = choose(rng, {name: c.share for name, c in CONDITIONS.items()}, count).astype(str)
     established = happens(rng, _typical(condition, "under_care_at_start"))
-    # Raising to a power below 1 makes referrals grow from year to year.
-    presents = np.where(
-        established, rng.uniform(0, 84, count), timeline.days * rng.random(count) ** 0.85
-    )
+    year = choose(rng, dict(enumerate(_NEW_PATIENTS_BY_YEAR)), count).astype(int)
+    share_of_time = (year + rng.random(count)) / len(_NEW_PATIENTS_BY_YEAR)
+    presents = np.where(established, rng.uniform(0, 84, count), timeline.days * share_of_time)
     further = _typical(condition, "further_years") * rng.weibull(1.9, count) / 0.89
     age = np.minimum(_typical(condition, "youngest") + further + 6 * established, 98)
     unreferred = condition == "none"
-    age = np.where(unreferred & (rng.random(count) < 0.2), rng.uniform(1, 65, count), age)
+    age = np.where(unreferred & (rng.random(count) < 0.25), rng.uniform(1, 65, count), age)
     born = np.floor(presents - age * YEAR)
 
     practice = rng.integers(0, PRACTICES, count)

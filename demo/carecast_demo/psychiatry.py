@@ -93,7 +93,7 @@ def _follow_patients(
 
         under_care = ~np.isnan(opened)
         settled = discharge_rate * np.exp(-0.6 * illness - 0.5 * instability - 3 * just_home)
-        settled *= 0.35 + 0.65 * (monday - opened > 100)
+        settled *= 0.2 + 0.8 * (monday - opened > 100)
         closing = np.flatnonzero(under_care & at_home & ~admitted & happens(rng, settled))
         closed = office_hours(rng, np.full(len(closing), week))
         episodes.append({"patient": closing, "start": opened[closing], "end": closed})
