@@ -132,10 +132,13 @@ def _with_local_summaries(
         {name: Fitted(model, 2, everyone, []) for name, model in models.items()},
         {name: model.risk_of(sample.inputs) for name, model in models.items()},
     )
-    kept = ("study", "lexicon_version", "synthetic", "text_sources")
-    changes = {name: getattr(saved, name) for name in kept}
+    renewed = ("structured", "text", "fingerprint", "base_rate", "distributions")
+    changes = {name: getattr(local, name) for name in renewed}
+    changes["learnt_until"] = max(
+        filter(None, (saved.learnt_until, local.learnt_until)), default=None
+    )
     changes["description"] = f"Recalibrated on local data. {saved.description or ''}".strip()
-    return local.model_copy(update=changes)
+    return saved.model_copy(update=changes)
 
 
 def _update(

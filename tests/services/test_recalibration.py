@@ -29,6 +29,7 @@ def test_a_run_is_recalibrated_on_its_own_validation_rows(run, tmp_path):
     reference = json.loads(COHORT.with_name("expected.json").read_text())["c"]["full"]
     results = json.loads((tmp_path / "results.json").read_text())
     assert results["models"]["text"]["slope"] == pytest.approx(reference["calibration"]["slope"])
+    assert load_model(tmp_path).learnt_until > load_model(run).learnt_until
     assert (tmp_path / "plots/calibration_text.svg").exists()
 
     scored = pd.read_csv(io.StringIO(carecast("predict", tmp_path, run / "features.csv").stdout))

@@ -86,7 +86,9 @@ def cutoff_table(
     rules.append(
         ("youden", None, Ranking.of(outcome[development], risk[development]).youden_cutoff)
     )
-    table = [{"rule": rule, "share": share, "cutoff": cutoff} for rule, share, cutoff in rules]
+    table: list[dict[str, Any]] = [
+        {"rule": rule, "share": share, "cutoff": cutoff} for rule, share, cutoff in rules
+    ]
     for period, rows in periods.items():
         outcomes, risks, ids = outcome[rows], risk[rows], patients[rows]
         table = [

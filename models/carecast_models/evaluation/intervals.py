@@ -76,7 +76,7 @@ def proportion_interval(
     totals = np.bincount(patient_codes(patients, len(flags)), flags - share)
     size: float = len(totals)
     if 0 < share < 1:
-        design_effect = totals @ totals / (len(flags) * share * (1 - share))
+        design_effect = float(totals @ totals) / (len(flags) * share * (1 - share))
         size = len(flags) / max(design_effect, 1)
     centre = share + Z**2 / (2 * size)
     spread = Z * math.sqrt(share * (1 - share) / size + Z**2 / (4 * size**2))

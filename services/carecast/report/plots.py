@@ -64,7 +64,7 @@ def validation_plots(run: Run) -> list[Plot]:
         paint_calibration(axes, _curves(run, "calibration"))
 
     def decision(axes: Axes) -> None:
-        flag_all = {}
+        flag_all: dict[float, float] = {}
         for points, style in _curves(run, "decision"):
             axes.plot(_column(points, "threshold"), 100 * _column(points, "model"), **style)
             flag_all |= {point["threshold"]: 100 * point["flag_all"] for point in points}
