@@ -80,6 +80,9 @@ def present(cells: pa.Array) -> np.ndarray:
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    if len(cells) > 2000 and len(cells[:200].unique()) < 100:
+        encoded = cells.dictionary_encode()
+        return mask(pc.match_substring_regex(encoded.dictionary, pattern).take(encoded.indices))
     return mask(pc.match_substring_regex(cells, pattern))
 
 

@@ -21,6 +21,7 @@ from carecast_store.reading.lookalikes import RowShape
 
 _END = rb"(?:\r{0,2}\n|\r)"
 _LINE_END = re.compile(_END)
+_LINE_BREAK = re.compile(rb"[\r\n]")
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 _QUOTED_ON_ONE_LINE = rb'"[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
 
@@ -80,11 +81,7 @@ class _Scanner:
         start = self.at
         end = _LINE_END.search(self.data, start)
         if end is None:
-            raise Unreadable(
-                f"is longer than the limit of {limits.size(limits.ROW_BYTES)} for a row; "
-                "the file was read no further",
-                self.line,
-            )
+            raise Unreadable(limits.LONG_ROW, self.line)
         self.at, self.line = end.end(), self.line + 1
         return self.data[start : end.start()]
 
@@ -96,6 +93,8 @@ class _Scanner:
         edge = _LINE_END.search(self.data, self.at + limits.BATCH_BYTES)
         stop = edge.end() if edge else min(len(self.data), self.at + limits.BATCH_BYTES)
         while self.at < stop and len(self.refusals) < limits.BATCH_ROWS:
+            if not self.ended and self.skip_endless_line():
+                return
             if self.awaited:
                 self.skip_rest_of_note(self.awaited)
             elif (run := self.short_rows.match(self.data, self.at, stop)) and run.end() > self.at:
@@ -109,6 +108,16 @@ class _Scanner:
                 self.take_long_row(row[0])
             else:
                 self.take_bad_row()
+
+    def skip_endless_line(self) -> bool:
+        if _LINE_BREAK.search(self.data, self.at, self.at + limits.ROW_BYTES):
+            return False
+        self.refuse(self.line, limits.LONG_ROW)
+        while not _LINE_BREAK.search(self.data, self.at):
+            self.at = len(self.data)
+            self.fill()
+        self.take_line()
+        return True
 
     def cells(self, row: bytes) -> list[bytes]:
         return [cell for cell, _ in self.cell.findall(row)]
@@ -158,7 +167,10 @@ class _Scanner:
             self.sound.append(self.delimiter.join(quoted) + b"\n")
             self.lines.append(number)
         else:
-            self.refuse(number, _STRAY_QUOTE)
+            endless = not self.ended and self.data.find(b'"', self.at) < 0
+            self.refuse(
+                number, f"{_STRAY_QUOTE}. Or it {limits.LONG_ROW}" if endless else _STRAY_QUOTE
+            )
             cells = line.split(self.separator)
             text = max(range(len(cells)), key=lambda at: cells[at].count(b'"') % 2)
             self.awaited = self.shape(cells, text)
@@ -224,11 +236,7 @@ def delimited_batches(
 ) -> Iterator[Batch]:
     scanner = _Scanner(file, blocks, known)
     while True:
-        try:
-            scanner.scan()
-        except Unreadable:
-            yield scanner.batch()
-            raise
+        scanner.scan()
         yield scanner.batch()
         scanner.fill()
         if not scanner.data:

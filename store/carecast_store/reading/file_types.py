@@ -12,7 +12,7 @@ from carecast_store.reading.sources import Source
 
 JSON_LINES = (".jsonl", ".ndjson")
 _JSON_START = re.compile(rb'\s*(?:\[\s*[{\]]|\{\s*["}])')
-_TWO_OBJECTS = re.compile(rb"\s*+\{[^\n]*\}\r?\n\s*+\{")
+_TWO_OBJECTS = re.compile(rb"\s*+\{[^\n]*\} *+[\r\n]\s*+\{")
 _OTHER_TYPES = {
     b"\xd0\xcf\x11\xe0": "is an old or password-protected Office file; save it as xlsx or CSV",
     b"%PDF": "is a PDF, which is not read; export the data as CSV",

@@ -146,7 +146,13 @@ def _checked_notes(batch: Batch) -> Batch:
     batch = replace(batch, columns={"note_id": columns["note_id"], "text": text, **columns})
     batch = batch.refuse(unreadable, "text", bodies.BAD_MARKUP)
     long = bodies.too_long(batch.columns["text"], limits.TEXT_CHARACTERS)
-    batch = batch.refuse(long, "text", bodies.TOO_LONG)
+    named = [
+        batch.refusal(row, "text", f"note {name!r:.66} {bodies.TOO_LONG}")
+        for row, name in zip(
+            np.flatnonzero(long), batch.columns["note_id"].filter(long).to_pylist(), strict=True
+        )
+    ]
+    batch = replace(batch.keep(~long), refusals=batch.refusals + named)
     return batch.refuse(~present(batch.columns["note_id"]), "note_id", "is empty, and is required")
 
 

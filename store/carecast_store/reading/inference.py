@@ -53,9 +53,12 @@ def _numbers(cells: pa.Array, batch: Batch) -> pa.Array | None:
     if numbers is None:
         marks = MarkEvidence()
         marks.add(cells)
-        numbers = parse_numbers(cells, marks, batch.semicolons)
+        numbers = parse_numbers(cells, lambda: marks, batch.semicolons)
         if (unread := given & ~present(numbers)).any():
-            if parse_numbers(cells, MarkEvidence(point=True), False).null_count > cells.null_count:
+            if (
+                parse_numbers(cells, lambda: MarkEvidence(point=True), False).null_count
+                > cells.null_count
+            ):
                 return None
             raise Unreadable(
                 "has a mark that could be for thousands or for decimals; write it as 1234.5",
@@ -91,7 +94,8 @@ def infer(
 ) -> pa.Array:
     if not as_text:
         values = tidy_values(cells)
-        values = pc.if_else(matches(values, _UNKNOWN), None, values)
+        if (unknown := matches(values, _UNKNOWN)).any():
+            values = pc.if_else(unknown, None, values)
         # Only its name tells a column of Excel's serials from one of numbers.
         serials = bool(_DATE_NAME.search(name) and matches(values.drop_null(), _NUMBERED_DAY).all())
         if serials and (dates := _dates(values, batch, options, serials)) is not None:

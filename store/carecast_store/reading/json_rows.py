@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from carecast_store.chunks import Refusal
 from carecast_store.reading import limits
@@ -19,7 +20,6 @@ _DECODER = json.JSONDecoder(
     parse_constant=lambda name: None if name == "NaN" else name,
 )
 _SPACE = re.compile(r"[ \t\r\n]*")
-_LINE = re.compile(r"([^\r\n]*+)(?:\r{0,2}\n|\r|\Z)")
 _TOO_DEEP = f"is nested more than the limit of {limits.NESTING} levels deep"
 
 
@@ -45,7 +45,8 @@ def _too_deep(value: Any) -> bool:
 
 def _decode(text: str, start: int) -> tuple[Any, int]:
     value, end = _DECODER.raw_decode(text, start)
-    brackets = text.count("{", start, end) + text.count("[", start, end)
+    long = end - start > 2 * limits.NESTING
+    brackets = long and text.count("{", start, end) + text.count("[", start, end)
     if brackets > limits.NESTING and _too_deep(value):
         raise RecursionError
     return value, end
@@ -117,20 +118,39 @@ class Cursor:
     def lines(self) -> Iterator[Item]:
         """A value from each line, so that a bad line costs no other."""
         while self.peek():
-            found = _LINE.match(self._text, self._at)
-            if not found or (found.end() == len(self._text) and not self._ended):
-                raise self._too_long()
-            text, value, fault = found[1].strip().lstrip("\ufeff"), None, None
-            try:
-                value, end = _decode(text, 0)
-                if end < len(text):
-                    fault = "is not valid JSON Lines: more follows the first value"
-            except RecursionError:
-                fault = _TOO_DEEP
-            except json.JSONDecodeError as error:
-                fault = _invalid(error)
-            yield Item(None, self.line, value, len(text), fault)
-            self._at, self.line = found.end(), self.line + 1
+            held, at = self._text, self._at
+            stop = held.rfind("\n", at, at + limits.MB) + 1 or held.find("\n", at) + 1
+            if not stop and not self._ended:
+                yield Item(None, self.line, None, 0, limits.LONG_ROW)
+                while (stop := self._text.find("\n", self._at)) < 0 and not self._ended:
+                    self._at = len(self._text)
+                    self._fill()
+                self._at = len(self._text) if stop < 0 else stop
+                continue
+            stop = stop or len(held)
+            lines = (
+                held[at:stop]
+                .replace("\r\r\n", "\n")
+                .replace("\r\n", "\n")
+                .replace("\r", "\n")
+                .split("\n")
+            )
+            for number, line in enumerate(lines, self.line):
+                if text := line.strip(" \t\ufeff\x1a"):
+                    yield _line_item(text, number)
+            self._at, self.line = stop, self.line + len(lines) - 1
+
+
+def _line_item(text: str, line: int) -> Item:
+    try:
+        value, end = _decode(text, 0)
+    except RecursionError:
+        return Item(None, line, None, 0, _TOO_DEEP)
+    except json.JSONDecodeError as error:
+        return Item(None, line, None, 0, _invalid(error))
+    if end < len(text):
+        return Item(None, line, None, 0, "is not valid JSON Lines: more follows the first value")
+    return Item(None, line, value, end)
 
 
 def _invalid(error: json.JSONDecodeError) -> str:
@@ -179,7 +199,8 @@ def _object(cursor: Cursor, numbered: bool) -> Iterator[Item]:
 
 
 def _label(key: str) -> str:
-    return re.sub(r"[^\w -]", "?", key[:40])
+    """A key as refusals name it. Digits are hidden, since an object may be keyed by patient."""
+    return re.sub(r"[^A-Za-z_ -]", "#", key[:40])
 
 
 def _document(cursor: Cursor) -> Iterator[Item]:
@@ -189,8 +210,11 @@ def _document(cursor: Cursor) -> Iterator[Item]:
         yield from _array(cursor, None, numbered) if mark == "[" else _object(cursor, numbered)
 
 
-def _cell(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value)
+def _column(rows: list[dict[str, Any]], key: str) -> pa.Array:
+    values = [row.get(key) for row in rows]
+    if set(map(type, values)) - {str, type(None)}:
+        values = [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]
+    return text_array(values)
 
 
 def _batch(file: str, part: str | None, items: list[Item], names: dict[str, None]) -> Batch:
@@ -199,7 +223,7 @@ def _batch(file: str, part: str | None, items: list[Item], names: dict[str, None
     return Batch(
         label,
         {
-            name: text_array([_cell(row.get(key)) for row in rows])
+            name: _column(rows, key)
             for key, name in zip(names, text_array(names).to_pylist(), strict=True)
         },
         np.array([item.line for item in items if not item.fault], np.int64),

@@ -17,9 +17,15 @@ NESTING = 100
 TEXT_CHARACTERS = 2_000_000
 KEY_CHARACTERS = 256
 
+# A file is given up once this many rows are refused with none sound.
+HOPELESS_ROWS = 100_000
+
 BATCH_ROWS = 50_000
 BATCH_BYTES = 4 * MB
 
 
 def size(count: int) -> str:
     return f"{count // (1024 * MB)} GB" if count >= 1024 * MB else f"{count // MB} MB"
+
+
+LONG_ROW = f"is longer than the limit of {size(ROW_BYTES)} for a row"

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -23,8 +24,8 @@ _NO_VALUE = r"(?i)^(?:n/?a|nan|nat|none|null|<na>|\?+|-+|–|—|\.|#[^ ]{2,12}[
 def tidy_values(cells: pa.Array) -> pa.Array:
     """For numbers, dates and flags, spreadsheets' errors and marks such as `NA` are missing too."""
     cells = tidy(cells)
-    marks = pc.match_substring_regex(cells, _NO_VALUE)
-    return pc.if_else(marks, None, cells) if marks.true_count else cells
+    marks = matches(cells, _NO_VALUE)
+    return pc.if_else(marks, None, cells) if marks.any() else cells
 
 
 def _readings(text: str) -> tuple[float | None, float | None]:
@@ -64,16 +65,16 @@ def plain_numbers(cells: pa.Array) -> pa.Array | None:
     return None
 
 
-def parse_numbers(cells: pa.Array, marks: MarkEvidence, semicolons: bool) -> pa.Array:
+def parse_numbers(cells: pa.Array, marks: Callable[[], MarkEvidence], semicolons: bool) -> pa.Array:
     """Read tidied cells; one that is no number, or could be two, is missing."""
 
     def value(text: str) -> float | None:
         point, comma = _readings(text)
         if point is None or comma is None or point == comma:
             number = comma if point is None else point
-        elif marks.point != marks.comma:
-            number = point if marks.point else comma
-        elif marks.comma or (semicolons and "," in text):
+        elif marks().point != marks().comma:
+            number = point if marks().point else comma
+        elif marks().comma or (semicolons and "," in text):
             number = None
         else:
             number = point

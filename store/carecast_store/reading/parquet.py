@@ -36,11 +36,13 @@ def _text(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string())
 
 
-def _tables(parquet: pq.ParquetFile) -> Iterator[pa.Table]:
+def _tables(parquet: pq.ParquetFile, allowed: int) -> Iterator[pa.Table]:
     held, size = [], 0
     for step in parquet.iter_batches(_STEP_ROWS, use_threads=False):
         held.append(step)
-        size += step.get_total_buffer_size()
+        size += (added := step.get_total_buffer_size())
+        if (allowed := allowed - added) < 0:
+            raise too_large_unpacked()
         if size > limits.BATCH_BYTES or len(held) * _STEP_ROWS >= limits.BATCH_ROWS:
             yield pa.Table.from_batches(held)
             held, size = [], 0
@@ -57,7 +59,7 @@ def parquet_batches(file: str, stream: IO[bytes], packed_bytes: int) -> Iterator
         if not names:
             raise Unreadable("has no columns")
         header, line = Header.of(names, []), 1
-        for table in _tables(parquet):
+        for table in _tables(parquet, unpacked_limit(packed_bytes)):
             columns = [
                 _text(column.combine_chunks())
                 for name, column in zip(table.column_names, table.columns, strict=True)

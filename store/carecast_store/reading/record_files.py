@@ -116,6 +116,7 @@ class _Load:
     ) -> Iterator[Chunk]:
         surveys = [self.survey(again, target) for target in targets]
         left_out: Counter[str] = Counter()
+        sound = refused = 0
         for batch in batches:
             try:
                 if any(self.lists_note_files(batch, target) for target in targets):
@@ -134,18 +135,21 @@ class _Load:
             for target, chunk in zip(targets, chunks, strict=True):
                 refusals = [refusal for refusal in chunk.refusals if refusal not in reported]
                 reported.update(refusals)
+                sound, refused = sound + len(chunk.lines), refused + len(refusals)
                 left_out[batch.file] -= len(chunk.lines) + len(refusals)
                 if len(chunk.lines) or refusals or not (target.rule.where or target.rule.unless):
                     yield from _split(replace(chunk, refusals=refusals))
+            if not sound and refused >= limits.HOPELESS_ROWS:
+                cause = f"was read no further, as its first {refused:,} rows were all refused"
+                yield _refused(Refusal(batch.file, None, None, cause))
+                return
         for file, count in (+left_out).items():
             self.on_skip(file, f"{count:,} of its rows, which the mapping leaves out")
 
     def survey(self, batches: Batches, target: Target) -> Survey:
-        columns = all_columns(target.table)
         return Survey(
             lambda: (translate(batch, target, self.catalogue)[0] for batch in batches()),
-            [column.name for column in columns if column.type == "time"],
-            [column.name for column in columns if column.type == "number"],
+            all_columns(target.table),
             self.options.day_first,
         )
 

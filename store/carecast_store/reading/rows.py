@@ -151,8 +151,9 @@ class _Check:
     def number(self, column: Column, cells: pa.Array) -> pa.Array:
         values = plain_numbers(cells)
         if values is None or (self.batch.semicolons and matches(cells, r"\.\d{3}$").any()):
-            marks = self.survey.columns[column.name].marks
-            values = parse_numbers(cells, marks, self.batch.semicolons)
+            values = parse_numbers(
+                cells, lambda: self.survey.marks[column.name], self.batch.semicolons
+            )
         self.refuse(present(cells) & ~present(values), column.name, _NOT_A_NUMBER)
         if column.name == "imd_quintile":
             outside = ~mask(pc.is_in(values, pa.array([1.0, 2.0, 3.0, 4.0, 5.0])))
@@ -162,11 +163,11 @@ class _Check:
     def time(self, column: Column, cells: pa.Array) -> pa.Array:
         name, given = column.name, present(cells)
         written = parse_times(cells, self.options.day_first, past=name == "birth_date")
-        if written.needed_order and (cause := self.survey.columns[name].order.contradiction):
-            line = self.survey.columns[name].order.first_contrary_line
+        if written.needed_order and (cause := self.survey.orders[name].contradiction):
+            line = self.survey.orders[name].first_contrary_line
             raise Unreadable(cause, line, self.origins.get(name, name))
         if given.any() and only_database_midnights(cells):
-            written.date_only |= self.survey.columns[name].only_midnights
+            written.date_only |= name not in self.survey.with_times_of_day
         if not column.required:
             placeholder = written.wall >= _FAR_FUTURE
             if name != "birth_date":

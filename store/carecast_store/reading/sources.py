@@ -50,6 +50,23 @@ class _Bounded(io.RawIOBase):
         return count
 
 
+def _unpacked(stream: IO[bytes], packed_bytes: int) -> IO[bytes]:
+    return io.BufferedReader(_Bounded(gzip.GzipFile(fileobj=stream), unpacked_limit(packed_bytes)))
+
+
+def _refuse_bomb(stream: IO[bytes], packed_bytes: int) -> None:
+    """If its start or its last bytes suggest that a gzip file is too large, find out at once."""
+    start = zlib.decompressobj(31).decompress(stream.read(4096))
+    stream.seek(max(0, packed_bytes - 4))
+    declared = int.from_bytes(stream.read(4), "little")
+    stream.seek(0)
+    if declared > unpacked_limit(packed_bytes) or len(start) > 4096 * limits.UNPACKED_RATIO:
+        unpacked = _unpacked(stream, packed_bytes)
+        while unpacked.read(limits.MB):
+            pass
+        stream.seek(0)
+
+
 @contextmanager
 def _system_faults() -> Iterator[None]:
     try:
@@ -89,8 +106,9 @@ class Source:
             gzipped = stream.read(2) == b"\x1f\x8b"
             stream.seek(0)
             if gzipped:
-                unpacked = stack.enter_context(gzip.GzipFile(fileobj=stream))
-                stream = io.BufferedReader(_Bounded(unpacked, unpacked_limit(self.packed_bytes)))
+                if not self.zipped:
+                    _refuse_bomb(stream, self.packed_bytes)
+                stream = _unpacked(stream, self.packed_bytes)
             if seekable and (gzipped or self.zipped):
                 copy = stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(stream, copy)

@@ -73,7 +73,7 @@ class _Translation:
         if has_header and close:
             advice = f"the nearest column found is {close}. Rename it, or use a mapping file"
         else:
-            advice = "the file needs a header row that names its columns"
+            advice = "the file needs to name its columns, in a header row or as keys"
         return Unreadable(f"is missing; {advice}", column=name)
 
     def first_link(self, read: str) -> str:

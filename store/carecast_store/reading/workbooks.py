@@ -109,7 +109,7 @@ def workbook_batches(
         stream.seek(0)
         with CalamineWorkbook.from_filelike(stream) as book:
             for name in book.sheet_names:
-                sheet = book.get_sheet_by_name(name)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                 if sheet.start is not None:
                     yield from _sheet_batches(file, sheet, known)
     except (CalamineError, NotImplementedError, RuntimeError):
