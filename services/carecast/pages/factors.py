@@ -1,0 +1,104 @@
+"""What raised and lowered a score, in a clinician's terms."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from carecast.pages import wording
+from carecast.pages.excerpts import sentence_around
+from carecast_models.features.predictors import Column, list_columns
+from carecast_models.live import study_of
+from carecast_models.saved import Distribution, SavedModel
+from carecast_models.study import Study
+from carecast_store import deployments
+from carecast_store.database import Connection
+from carecast_store.deployments import Deployment
+from carecast_store.sql import Row
+
+# In log-odds: the least that doubles the odds, and that adds a quarter to them.
+_STRENGTHS = {"a lot": math.log(2), "somewhat": math.log(1.25), "a little": 0}
+
+
+@dataclass(frozen=True)
+class Described:
+    """What a deployed model says of its study and its predictors."""
+
+    study: Study
+    columns: dict[str, Column]
+    distributions: dict[str, Distribution]
+
+
+@dataclass(frozen=True)
+class Factor:
+    label: str
+    value: str
+    usual: str | None
+    raises: bool
+    strength: str
+    # Against the largest of the score's factors.
+    share: float
+    is_text: bool
+    evidence: list[Row]
+
+
+_described: dict[Deployment, Described] = {}
+
+
+def describe(connection: Connection, deployment: Deployment) -> Described:
+    if deployment not in _described:
+        model = SavedModel.from_json(deployments.model_json(connection, deployment.id))
+        study = study_of(model)
+        columns = list_columns(study.predictors)
+        _described[deployment] = Described(study, columns, model.distributions)
+    return _described[deployment]
+
+
+def explain(contributions: list[Row], model: Described, texts: Mapping[int, str]) -> list[Factor]:
+    """`texts` holds the notes that the contributions cite, by row."""
+    largest = max((abs(each["contribution"]) for each in contributions), default=0)
+    factors = []
+    for each in contributions:
+        size, name = abs(each["contribution"]), each["variable"]
+        value, usual = _values(
+            each["value"], model.columns.get(name), model.distributions.get(name)
+        )
+        # A mention and the parent that it implies are the same words.
+        places = {(place["note_row"], place["start"]): place for place in each["evidence"]}
+        evidence = [
+            place | {"excerpt": sentence_around(texts[row], start, place["end"])}
+            for (row, start), place in places.items()
+        ]
+        factors.append(
+            Factor(
+                label=wording.capital(each["label"]),
+                value=value,
+                usual=usual,
+                raises=each["contribution"] > 0,
+                strength=next(words for words, least in _STRENGTHS.items() if size >= least),
+                share=size / largest,
+                is_text=each["is_text"],
+                evidence=evidence,
+            )
+        )
+    return factors
+
+
+def _values(
+    value: Any, column: Column | None, before: Distribution | None
+) -> tuple[str, str | None]:
+    """The patient's value, and what was usual among those whom the model learnt from."""
+    if column is None:
+        return "", None
+    if value is None:
+        return "Not recorded", None
+    if isinstance(value, str):
+        return wording.plain(value), None
+    mean, predictor = before and before.mean, column.predictor
+    if predictor.aggregate == "any" or isinstance(value, bool):
+        usual = None if mean is None else f"yes for {wording.risk_percent(mean)} of patients"
+        return "Yes" if value else "No", usual
+    if predictor.aggregate == "days_since" and predictor.otherwise is not None:
+        # The stand-in for "never" would make nonsense of the average too.
+        return "None in that time" if value == predictor.otherwise else wording.amount(value), None
+    return wording.amount(value), None if mean is None else f"average {wording.amount(mean)}"
