@@ -126,3 +126,15 @@ class Worker(Process):
 
     def __init__(self, log, env, concurrency=1):
         super().__init__([CARECAST, "worker", "--concurrency", concurrency], log, env=env)
+        self.starts = 0
+
+    def start(self, wait=True):
+        self.starts = self.log.read_text().count("worker ready") if self.log.exists() else 0
+        super().start()
+        if wait:
+            eventually(self.answers)
+        return self
+
+    def answers(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return self.log.read_text().count("worker ready") > self.starts

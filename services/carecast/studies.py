@@ -25,15 +25,18 @@ def run_study(
     The run is kept in the store. With `out` its folder is written too, and `carecast erase` can
     reach the rows there.
     """
-    definition = load_study(study)
     choices = Choices(
         develop=develop, validate_year=validate, method=method, variant=variant, seed=seed
     )
     with Service() as service:
-        _, files = run_now(service, definition, choices, getpass.getuser())
-        result = Result(files)
-        if out is not None:
-            with service.database.write() as connection:
-                runs.remember_folder(connection, Path(out))
-            result.save(Path(out))
+        return run_in(service, study, choices, None if out is None else Path(out))
+
+
+def run_in(service: Service, study: str | Path, choices: Choices, out: Path | None) -> Result:
+    _, files = run_now(service, load_study(study), choices, getpass.getuser())
+    result = Result(files)
+    if out is not None:
+        with service.database.write() as connection:
+            runs.remember_folder(connection, out)
+        result.save(out)
     return result

@@ -87,7 +87,7 @@ def _objection(score: Score | None, standing: Standing) -> str | None:
     if standing.died:
         return "The patient has died."
     if score is None:
-        return "The patient is no longer in the study's population."
+        return "The study no longer gives the patient a score for this episode."
     return None if score.flagged else "The score was redone, and is below the cut-off."
 
 

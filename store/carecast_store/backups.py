@@ -17,6 +17,8 @@ from carecast_store.sql import arrow_schema, insert_table, record_batch
 _REVISION = "schema-revision"
 # Opening a store fills these, so they do not show that it is in use.
 _FILLED_ON_OPENING = {"alembic_version", "lexicons"}
+# A restore signs everybody out.
+_LEFT_EMPTY = {"sessions", "sign_in_links", "sign_in_attempts"}
 _ROWS_AT_ONCE = 10_000
 _FILES_AT_ONCE = 4
 
@@ -83,7 +85,7 @@ def _as_stored(column: sa.Column[Any]) -> sa.ColumnElement[Any]:
 
 
 def _write_table(connection: Connection, table: sa.Table, file: IO[bytes]) -> None:
-    query = sa.select(*map(_as_stored, table.c))
+    query = sa.select(*map(_as_stored, table.c)).limit(0 if table.name in _LEFT_EMPTY else None)
     schema = arrow_schema(query.selected_columns)
     size = _FILES_AT_ONCE if _holds_files(table) else _ROWS_AT_ONCE
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:

@@ -176,8 +176,14 @@ def list_batches(
     return [_with_state(connection, row) for row in fetch_rows(connection, query)]
 
 
-def refused_rows(connection: Connection, batch_id: int) -> Iterator[Refusal]:
-    query = sa.select(refusals.c["file", "line", "column", "cause"])
+def submitters(connection: Connection) -> set[str]:
+    return set(connection.scalars(sa.select(batches.c.submitter).distinct()))
+
+
+def refused_rows(
+    connection: Connection, batch_id: int, limit: int | None = None
+) -> Iterator[Refusal]:
+    query = sa.select(refusals.c["file", "line", "column", "cause"]).limit(limit)
     for row in connection.execute(
         query.where(refusals.c.batch_id == batch_id).order_by(refusals.c.id)
     ):

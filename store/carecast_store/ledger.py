@@ -158,7 +158,7 @@ def counts(connection: Connection, batch_id: int | None = None) -> dict[str, int
     query = sa.select(jobs.c.state, sa.func.count()).group_by(jobs.c.state)
     if batch_id is not None:
         query = query.where(jobs.c.batch_id == batch_id)
-    return {"queued": 0, "running": 0, "dead": 0, **dict(connection.execute(query).tuples().all())}
+    return {"queued": 0, "running": 0, "dead": 0, **dict(connection.execute(query).all())}
 
 
 def _ready(connection: Connection) -> sa.Select[Any]:

@@ -75,6 +75,13 @@ def get_file(connection: Connection, run_id: int, name: str) -> bytes | None:
     return None if packed is None else gzip.decompress(packed)
 
 
+def run_of_model(connection: Connection, study: str, model: bytes) -> int | None:
+    """The latest of a study's runs that wrote this very model.json."""
+    latest_first = sa.select(runs.c.id).filter_by(study=study).order_by(runs.c.id.desc())
+    run_ids = connection.scalars(latest_first).all()
+    return next((run for run in run_ids if get_file(connection, run, "model.json") == model), None)
+
+
 def remember_folder(connection: Connection, folder: Path) -> None:
     insert = upsert(connection, run_folders).values(path=str(folder.resolve()))
     connection.execute(insert.on_conflict_do_nothing())

@@ -12,9 +12,7 @@ from carecast_store.schema.scoring import alerts, outbox, scores
 
 def record_counts(connection: Connection) -> dict[str, int]:
     """Records in each table, counting all the versions of one record once."""
-    return dict.fromkeys(TABLES, 0) | dict(
-        connection.execute(sa.select(loaded_tables)).tuples().all()
-    )
+    return dict.fromkeys(TABLES, 0) | dict(connection.execute(sa.select(loaded_tables)).all())
 
 
 def is_synthetic(connection: Connection) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 import orjson
 
 from carecast_models.errors import StudyError
+from carecast_models.live import study_of
 from carecast_models.saved import RiskModel, SavedModel
-from carecast_models.study import Study
-from carecast_store import alerting, deployments, frames, scores, status
+from carecast_store import alerting, deployments, frames, ledger, runs, scores, status
 from carecast_store.database import Connection
 from carecast_store.deployments import Deployment
 from carecast_store.ledger import Priority
@@ -42,7 +42,7 @@ def deploy(
             "this model was fitted on a flat table, so its predictors cannot be built from the "
             "store: use `carecast predict`, or deploy a run of `carecast study run`"
         )
-    study = Study.model_validate(model.study)
+    study = study_of(model)
     if not study.deployable:
         raise StudyError(
             "a study whose outcome is suicide or self-harm cannot be deployed: "
@@ -69,7 +69,7 @@ def deploy(
         deployments.put_live(
             connection,
             study.name,
-            run_id=run_id,
+            run_id=run_id or runs.run_of_model(connection, study.name, files["model.json"]),
             uses_text=text is not None,
             lexicon_version=model.lexicon_version,
             share=share,
@@ -138,4 +138,5 @@ def _fallback_cutoff(model: SavedModel, text: RiskModel | None, cutoff: float) -
 def _take_effect(connection: Connection, study: str) -> Deployment | None:
     lexicons.review(connection, deployments.live(connection))
     queue_scoring(connection, frames.all_patients(connection), Priority.BACKFILL)
+    ledger.add(connection, "monitor", [{}], Priority.BACKGROUND)
     return next((live for live in deployments.live(connection) if live.study == study), None)

@@ -1,6 +1,5 @@
 """The extract job: stored notes become stored mentions."""
 
-import threading
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
@@ -19,7 +18,7 @@ _TEXTS_AT_ONCE = 250
 
 
 def extractor_for(lexicon: Lexicon) -> Extractor:
-    return _extractor(tuple(lexicons.terms_of(lexicon)), threading.get_ident())
+    return _extractor(tuple(lexicons.terms_of(lexicon)))
 
 
 def extract_notes(attempt: Attempt) -> None:
@@ -76,7 +75,6 @@ def _read_texts(extractor: Extractor, texts: dict[int, str]) -> list[Reading]:
     return [_read_texts(extractor, {row: text})[0] for row, text in texts.items()]
 
 
-# One for each thread, as a spaCy pipeline changes its vocabulary while it reads.
 @lru_cache(maxsize=8)
-def _extractor(terms: tuple[Term, ...], thread: int) -> Extractor:
+def _extractor(terms: tuple[Term, ...]) -> Extractor:
     return Extractor(terms)

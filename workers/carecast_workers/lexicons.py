@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 def read_lexicon(path: Path) -> list[Term]:
-    return terms_from_rows(read_table(path).to_dict("records"))
+    return terms_from_rows(read_table(path, text_columns=Term._fields).to_dict("records"))
 
 
 def terms_of(lexicon: Lexicon) -> list[Term]:

@@ -64,10 +64,11 @@ def load_files(
     paths: Sequence[Path],
     options: ReadOptions,
     progress: Callable[[int], None] = lambda rows: None,
+    submitter: str = "command line",
 ) -> int:
     """Load files from this machine's disk, as a batch whose load job is done here and now."""
     with service.database.write() as connection:
-        job_id = batches.begin_local(connection, "command line")
+        job_id = batches.begin_local(connection, submitter)
         job = ledger.lease_job(connection, job_id, runner_name(), service.settings.lease_seconds)
     attempt = Attempt(service, job)
     try:

@@ -27,13 +27,13 @@ class _JsonLines(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
-def configure() -> None:
+def configure(level: int = logging.INFO) -> None:
     """Log as a server does. Pass figures as `extra={"fields": {...}}`."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("carecast").setLevel(logging.INFO)
-    logging.getLogger("carecast_workers").setLevel(logging.INFO)
+    logging.getLogger("carecast").setLevel(level)
+    logging.getLogger("carecast_workers").setLevel(level)
     logging.captureWarnings(True)
     threading.excepthook = lambda failed: logging.getLogger(__name__).error(
         "a thread failed", exc_info=failed.exc_value

@@ -10,7 +10,7 @@ from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from urllib.parse import unquote, urlsplit
 
-import httpx
+import httpx2
 import orjson
 
 from carecast_store import outbox
@@ -42,7 +42,7 @@ def _send_all(
     for number, group in enumerate(groups):
         try:
             send(attempt.service.settings, group)
-        except (OSError, httpx.HTTPError) as error:
+        except (OSError, httpx2.HTTPError) as error:
             # The rest would wait out the same time-out one by one.
             unsent = [message for later in groups[number:] for message in later]
             with attempt.step() as connection:
@@ -66,7 +66,7 @@ def _post_webhook(settings: Settings, messages: Sequence[Row]) -> None:
         "Carecast-Signature": f"sha256={signature}",
     }
     url = settings.webhook_url.get_secret_value()
-    httpx.post(url, content=body, headers=headers, timeout=_TIMEOUT_SECONDS).raise_for_status()
+    httpx2.post(url, content=body, headers=headers, timeout=_TIMEOUT_SECONDS).raise_for_status()
 
 
 def _send_digest(settings: Settings, messages: Sequence[Row]) -> None:

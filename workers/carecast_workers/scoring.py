@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 import pandas as pd
-from carecast_models.live import LiveScores, score_patients
 
+from carecast_models.live import LiveScores, score_patients, study_of
 from carecast_models.saved import SavedModel
 from carecast_models.study import Study
 from carecast_store import alerting, deployments, frames, ledger, mentions, revisions, scores
@@ -17,7 +17,7 @@ from carecast_store.schema.base import now
 from carecast_store.scores import Score, Standing
 from carecast_workers import extracting, lexicons
 from carecast_workers.attempts import Attempt
-from carecast_workers.routing import care_of
+from carecast_workers.routing import care_of, changes_of_care
 from carecast_workers.settings import Settings
 
 Records = Mapping[str, pd.DataFrame]
@@ -132,7 +132,9 @@ def _assess(
         for row in found.scores.to_dict("records")
     ]
     reasons = dict(zip(found.excluded["patient_id"], found.excluded["reason"], strict=True))
-    upcoming = dict(found.upcoming.itertuples(index=False))
+    coming = [*found.upcoming.itertuples(index=False), *changes_of_care(records, time)]
+    # Latest first, so that each patient's soonest is the one kept.
+    upcoming = dict(sorted(coming, key=lambda event: event[1], reverse=True))
     scored = {score.patient_id for score in latest}
     standings = {
         patient: Standing(
@@ -176,4 +178,4 @@ def _save(
 @lru_cache(maxsize=32)
 def _parse(model_json: str) -> tuple[SavedModel, Study]:
     model = SavedModel.from_json(model_json)
-    return model, Study.model_validate(model.study)
+    return model, study_of(model)

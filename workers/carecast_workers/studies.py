@@ -7,7 +7,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict
 
 from carecast_models.running import run_study
-from carecast_models.study import Study
+from carecast_models.study import Study, check_study
 from carecast_store import frames, mentions, revisions, runs, status
 from carecast_store.database import Connection, DatabaseUnavailableError
 from carecast_store.errors import InputError
@@ -62,7 +62,7 @@ def run_queued(attempt: Attempt) -> None:
     assert run is not None
     study, choices = run["request"]["study"], run["request"]["choices"]
     try:
-        revision, files = _run(attempt.service, Study.model_validate(study), Choices(**choices))
+        revision, files = _run(attempt.service, check_study(study), Choices(**choices))
     except DatabaseUnavailableError:
         raise
     except USER_ERRORS as error:
@@ -117,6 +117,6 @@ def _keep(connection: Connection, run_id: int, revision: int, files: Mapping[str
 
 def _request(study: Study, choices: Choices) -> dict[str, Any]:
     return {
-        "study": study.model_dump(mode="json", by_alias=True, exclude_unset=True),
+        "study": study.settings(),
         "choices": choices.model_dump(),
     }

@@ -7,6 +7,7 @@ import typer
 from carecast.cli import (
     access,
     checking,
+    demo,
     deployment,
     extraction,
     recalibration,
@@ -27,6 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for commands in (
+    demo,
     synth,
     checking,
     store,

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from carecast_workers.service import Service
 
 app = typer.Typer()
+DEMO = "demo-submitter"
 
 
 @app.command()
@@ -32,10 +33,14 @@ def load(
     month_first: MonthFirst = False,
 ) -> None:
     """Load records and notes, and finish their jobs. Exits 1 if any row was refused."""
+    from carecast_store import batches
     from carecast_workers.service import Service
 
     options = read_options(format=format, table=table, mapping=mapping, month_first=month_first)
     with Service() as service:
+        with service.database.read() as connection:
+            if DEMO in batches.submitters(connection):
+                say("This store holds the demo's synthetic patients: use another for real ones.")
         rows, faultless = load_paths(service, paths, options)
     for name, count in rows.items():
         print(f"{name}: {count:,} rows")
@@ -44,14 +49,14 @@ def load(
 
 
 def load_paths(
-    service: "Service", paths: list[Path], options: "ReadOptions"
+    service: "Service", paths: list[Path], options: "ReadOptions", submitter: str = "command line"
 ) -> tuple[dict[str, int], bool]:
     """Gives the rows taken for each table, and whether nothing went wrong."""
     from carecast_store import batches
     from carecast_workers.loading import load_files
 
     with progress_bar("Loading rows") as advance:
-        batch_id = load_files(service, paths, options, advance)
+        batch_id = load_files(service, paths, options, advance, submitter)
     # The whole ledger, so that running a load again finishes what an interrupted one left.
     finish_jobs(service, "Reading notes, scoring")
     with service.database.read() as connection:

@@ -12,7 +12,13 @@ app = typer.Typer()
 
 @app.command()
 def run(
-    study: Annotated[str, typer.Argument(metavar="NAME_OR_FILE")],
+    study: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME_OR_FILE",
+            help="A study; or published:NAME or a run's folder, to test that model as it is.",
+        ),
+    ],
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the run's files.")],
     develop: Annotated[int | None, typer.Option(help="The development year.")] = None,
     validate: Annotated[int | None, typer.Option(help="The validation year.")] = None,

@@ -1,5 +1,6 @@
 """Commands that run and tend jobs: worker, and jobs ping, dead and retry."""
 
+import logging
 import os
 import signal
 import threading
@@ -35,6 +36,7 @@ def worker(
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, lambda *_: stopping.set())
     with Service(settings) as service, embedded.running_jobs(service):
+        logging.getLogger(__name__).info("worker ready")
         stopping.wait()
 
 
