@@ -20,14 +20,20 @@ SIGNALS = ("a", "b", "c", "d")
 WINDOWS = (90, 365)
 AGGREGATES = ("count", "sum", "mean", "min", "max")
 PREDICTORS = [(s, w, a) for s in SIGNALS for w in WINDOWS for a in AGGREGATES]
-# Index times for each patient. Events for each patient rise in step.
-HISTORIES = {"sparse": 1, "dense": 10}
+# Index times for each patient (whose events rise in step), and whether ids come as text, as
+# they do from the store. With ids already numbered, the peer is at its best.
+HISTORIES = {
+    "sparse histories": (1, True),
+    "dense histories": (10, True),
+    "sparse histories with numbered ids": (1, False),
+}
 
 
 class Size(NamedTuple):
     index_times: int
     events: int
     per_patient: int
+    text_ids: bool
 
     @property
     def patients(self) -> int:
@@ -35,6 +41,10 @@ class Size(NamedTuple):
 
 
 Work = Callable[[], list[np.ndarray]]
+
+
+def patient_ids(size: Size) -> list[str]:
+    return [f"P{patient:07}" for patient in range(size.patients)]
 
 
 def index_times(size: Size) -> tuple[np.ndarray, np.ndarray]:
@@ -62,11 +72,12 @@ def carecast(size: Size) -> Work:
     from carecast_models.features.view import View
     from carecast_models.study import check_study
 
-    ids = pd.array([f"{patient:07}" for patient in range(size.patients)], dtype="str")
+    kind = "str" if size.text_ids else "category"
+    ids, signals = pd.array(patient_ids(size), dtype=kind), pd.array(SIGNALS, dtype=kind)
 
     def observations(signal: str) -> pd.DataFrame:
         patients, times, values = events(size, signal)
-        names = pd.array([signal], dtype="str").take(np.zeros(len(times), np.int8))
+        names = signals.take(np.full(len(times), SIGNALS.index(signal)))
         stamps = pd.DatetimeIndex(times.view("M8[us]"), tz="UTC")
         columns = {"patient_id": ids.take(patients), "time": stamps, "name": names, "value": values}
         return pd.DataFrame(columns, copy=False)
@@ -103,18 +114,18 @@ def carecast(size: Size) -> Work:
 
 
 def flattener(size: Size) -> Work:
-    """At its best: integer ids, and events already split by signal."""
+    """Its events are split by signal beforehand, untimed."""
     os.environ["POLARS_MAX_THREADS"] = "1"
     import polars as pl
     from timeseriesflattener import Flattener, PredictionTimeFrame, PredictorSpec, ValueFrame
     from timeseriesflattener.aggregators import strings_to_aggregators
 
+    ids = pl.Series(patient_ids(size) if size.text_ids else np.arange(size.patients, dtype="i4"))
+
     def frame(
         patients: np.ndarray, times: np.ndarray, column: str, **more: np.ndarray
     ) -> pl.DataFrame:
-        return pl.DataFrame(
-            {"entity_id": patients.astype(np.int32), column: times.view("M8[us]"), **more}
-        )
+        return pl.DataFrame({"entity_id": ids[patients], column: times.view("M8[us]"), **more})
 
     wanted = frame(*index_times(size), "pred_timestamp")
     by_signal = {}
@@ -134,6 +145,7 @@ def flattener(size: Size) -> Work:
         ]
         with contextlib.redirect_stdout(io.StringIO()):
             table = Flattener(PredictionTimeFrame(wanted)).aggregate_timeseries(specs).df
+        table = table.sort("entity_id", "pred_timestamp")
         names = (f"pred_signal_{s}_within_0_to_{w}_days_{a}_fallback_nan" for s, w, a in PREDICTORS)
         return [table[name].to_numpy() for name in names]
 
@@ -154,10 +166,9 @@ def in_own_process(side: Callable[[Size], Work], size: Size) -> tuple[float, flo
 
 def run(quick: bool) -> list[Figure]:
     figures = []
-    for history, per_patient in HISTORIES.items():
-        size = (
-            Size(20_000, 1_000_000, per_patient) if quick else Size(100_000, 5_000_000, per_patient)
-        )
+    counts = (20_000, 1_000_000) if quick else (100_000, 5_000_000)
+    for history, shape in HISTORIES.items():
+        size = Size(*counts, *shape)
         seconds, memory, ours = in_own_process(carecast, size)
         peer_seconds, peer_memory, theirs = in_own_process(flattener, size)
         np.testing.assert_allclose(ours, theirs, rtol=1e-9)
@@ -167,14 +178,14 @@ def run(quick: bool) -> list[Figure]:
         )
         figures += [
             Figure(
-                f"Features, {history} histories: speed against timeseriesflattener",
+                f"Features, {history}: speed against timeseriesflattener",
                 peer_seconds / seconds,
                 "×",
                 3,
                 f"{about}: {seconds:.2f} CPU s against {peer_seconds:.2f}",
             ),
             Figure(
-                f"Features, {history} histories: memory against timeseriesflattener",
+                f"Features, {history}: memory against timeseriesflattener",
                 memory / peer_memory,
                 "×",
                 1,

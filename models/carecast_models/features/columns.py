@@ -124,7 +124,7 @@ def _is_one_of(values: Values, wanted: list[str]) -> np.ndarray:
     patterns = [each for each in wanted if "*" in each]
     names = (name.casefold() for name in values.names)
     found = [name in exact or any(fnmatchcase(name, each) for each in patterns) for name in names]
-    return np.array([*found, False])[values.data]
+    return np.array([*found, False]).take(values.data)
 
 
 def meeting(view: View, seen: Seen, table: str, where: dict[str, Condition]) -> Seen:

@@ -23,8 +23,11 @@ def select(view: View, measure: Measure) -> Seen:
     window = window_of(view, measure)
     if measure.aggregate == "change":
         window = window * 2
-    seen = meeting(
-        view, view.window(measure.table, window, measure.skip), measure.table, measure.where
+    rows = (measure.table, window, measure.skip)
+    seen = view.remembering(
+        "where",
+        (*rows, list(measure.where.items())),
+        lambda: meeting(view, view.window(*rows), measure.table, measure.where),
     )
     if isinstance(view, Hindsight) and measure.aggregate not in ("bed_days", "cost"):
         seen = view.newly(seen)
@@ -102,7 +105,7 @@ def _of_column(seen: Seen, values: Values, measure: Measure) -> Values:
         values = Values(values.numbers())
     present = values.present
     if not present.all():
-        seen, values = seen.take(present), values.take(present)
+        seen, values = seen.take(present), values.take(np.flatnonzero(present))
     match measure.aggregate:
         case "distinct":
             return Values(seen.once_per(values.categories().data).count())
@@ -139,7 +142,7 @@ def _change(view: View, seen: Seen, window: Duration | str) -> np.ndarray:
     """Events in the window, less those in the equal stretch before it."""
     shift = seen.first - seen.first % view.moments.size
     unshifted = replace(seen, first=seen.first - shift)
-    recent = seen.within(seen.first, view.outside(unshifted, window) + shift).count()
+    recent = seen.within(None, view.outside(unshifted, window) + shift).count()
     return 2 * recent - seen.count()
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from carecast_models.clock import Duration
 from carecast_models.errors import StudyError
 from carecast_models.features.columns import column_values
-from carecast_models.features.measuring import aggregate, by_level, select
+from carecast_models.features.measuring import aggregate, by_level, select, window_of
 from carecast_models.features.seen import Seen
 from carecast_models.features.tables import Mentions, Records, Values, from_names
 from carecast_models.features.view import View
@@ -128,11 +128,12 @@ def compute_columns(view: View, columns: Collection[Column]) -> dict[str, np.nda
     for column in columns:
         sources.setdefault(column.source, []).append(column)
 
-    def shared_rows(group: list[Column]) -> tuple[str, str]:
-        return group[0].predictor.table, str(group[0].predictor.window or view.study.look_back)
+    def shared_rows(group: list[Column]) -> tuple[str, str, str]:
+        predictor = group[0].predictor
+        return predictor.table, str(window_of(view, predictor)), str(predictor.where)
 
     computed: dict[str, np.ndarray] = {}
-    # The view keeps its latest window, so predictors that share one go together.
+    # The view keeps its latest rows, so predictors that share them go together.
     for group in sorted(sources.values(), key=shared_rows):
         levels = [column.level for column in group if column.level is not None]
         results = _compute(view, group[0].predictor, levels)

@@ -55,8 +55,9 @@ class Seen:
         first, stop = self.first[chosen], self.stop[chosen]
         return Seen(self.table, self.rows[chosen], first, stop, self.size, derived)
 
-    def within(self, first: np.ndarray, stop: np.ndarray) -> "Seen":
-        first, stop = np.maximum(self.first, first), np.minimum(self.stop, stop)
+    def within(self, first: np.ndarray | None, stop: np.ndarray | None) -> "Seen":
+        first = self.first if first is None else np.maximum(self.first, first)
+        stop = self.stop if stop is None else np.minimum(self.stop, stop)
         return replace(self, first=first, stop=stop).take(first < stop)
 
     def slot_by_slot(self) -> "Seen":

@@ -40,7 +40,7 @@ class Values(NamedTuple):
     levels: pa.Array | None = None
 
     def take(self, rows: np.ndarray) -> "Values":
-        return Values(self.data[rows], self.levels)
+        return Values(self.data.take(rows), self.levels)
 
     def take_or_missing(self, rows: np.ndarray) -> "Values":
         """Row -1 is missing."""
@@ -75,10 +75,11 @@ class Values(NamedTuple):
         codes, numbers = pd.factorize(self.data)
         return from_names(codes, [f"{number:.15g}" for number in numbers])
 
-    def matches(self, other: "Values") -> np.ndarray:
-        """Each value's place in the levels of `other`, or -1."""
+    def places_in(self, levels: pa.Array) -> np.ndarray:
+        """Each value's place in other levels, or -1."""
         own = self.categories()
-        return np.append(_places(own.levels, other.categories().levels), -1)[own.data]
+        places = np.asarray(pc.index_in(own.levels, levels).fill_null(-1))
+        return np.append(places, np.int32(-1)).take(own.data)
 
     def texts(self) -> np.ndarray:
         named = self.categories()
@@ -92,16 +93,15 @@ def from_names(codes: np.ndarray, names: list[str] | list[str | None]) -> Values
 
 def _encode(texts: pa.Array | pa.ChunkedArray) -> Values:
     """Levels are sorted, so that ties break the same way whichever other rows were loaded."""
-    levels = pc.unique(texts).drop_null().sort()
-    return Values(_places(texts, levels), levels)
-
-
-def _places(texts: pa.Array | pa.ChunkedArray, levels: pa.Array) -> np.ndarray:
-    return np.asarray(pc.index_in(texts, levels).fill_null(-1))
-
-
-def _arrow(column: pd.Series) -> pa.Array | pa.ChunkedArray:
-    return pa.array(column.array).cast(pa.large_string())
+    encoded = pc.dictionary_encode(texts)
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    levels = encoded.dictionary.cast(pa.large_string())
+    order = np.asarray(pc.array_sort_indices(levels))
+    places = np.full(len(order) + 1, -1, np.int32)
+    places[order] = np.arange(len(order))
+    codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    return Values(places.take(np.asarray(codes)), levels.take(order))
 
 
 def read_column(column: pd.Series) -> Values:
@@ -109,7 +109,7 @@ def read_column(column: pd.Series) -> Values:
         return from_names(column.array.codes, column.dtype.categories.tolist())
     if column.dtype.kind in "biuf":
         return Values(column.to_numpy(float, na_value=np.nan))
-    return _encode(_arrow(column))
+    return _encode(pa.array(column.array))
 
 
 class Table:
@@ -119,6 +119,7 @@ class Table:
         self.name = name
         self.frame = pd.DataFrame() if frame is None else frame
         self.patient_ids = records.patient_ids
+        self.patient = records.patient_of.get(name, np.zeros(0, np.int32))
         self.clock = records.clock
         self.is_span = name in KNOWN_AT_START
         self._columns: dict[str, Values] = {}
@@ -147,16 +148,9 @@ class Table:
 
     def times(self, name: str, missing: int) -> np.ndarray:
         if name not in self.frame or not len(self):
-            return np.full(len(self), missing)
-        times = self.frame[name].array.as_unit("us").asi8
-        absent = times == _NAT
-        return np.where(absent, missing, times) if absent.any() else times
-
-    @cached_property
-    def patient(self) -> np.ndarray:
-        if not len(self):
-            return np.zeros(0, np.int32)
-        return _places(_arrow(self.frame["patient_id"]), self.patient_ids)
+            return np.broadcast_to(missing, len(self))
+        times = self.frame[name].to_numpy("M8[us]").view(np.int64)
+        return np.where(times == _NAT, missing, times) if times.min() == _NAT else times
 
     @cached_property
     def time(self) -> np.ndarray:
@@ -254,12 +248,14 @@ class Records:
     def __init__(self, frames: Mapping[str, pd.DataFrame], timezone: str) -> None:
         self.frames = frames
         self.clock = Clock(timezone)
-        ids = [
-            pc.unique(_arrow(frame["patient_id"]))
+        ids = {
+            name: read_column(frame["patient_id"])
             for name, frame in frames.items()
             if name in KEYS and len(frame)
-        ]
-        self.patient_ids = pc.unique(pa.chunked_array(ids, pa.large_string())).sort()
+        }
+        every = pa.chunked_array([each.levels for each in ids.values()], pa.large_string())
+        self.patient_ids = pc.unique(every).sort()
+        self.patient_of = {name: each.places_in(self.patient_ids) for name, each in ids.items()}
         self._tables: dict[str, Table] = {}
 
     def __len__(self) -> int:

@@ -1,5 +1,6 @@
 """The rules on time. Every predictor, criterion and outcome sees records through a view."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +29,7 @@ class View:
         self._slots = np.searchsorted(moments.patient, np.arange(len(records) + 1)).astype(np.int32)
         self._known: dict[str, Seen] = {}
         self._openings: dict[Duration | str, np.ndarray] = {}
-        self._last_window: tuple[object, Seen] | None = None
+        self._latest: dict[str, tuple[object, Seen]] = {}
 
     @cached_property
     def day(self) -> np.ndarray:
@@ -60,9 +61,11 @@ class View:
         slots = np.empty(len(rows), np.int32)
         for start in range(0, len(rows), _BLOCK):
             block = rows[start : start + _BLOCK]
-            patient = table.patient[block]
-            begin, end = self._slots[patient], self._slots[patient + 1]
-            slots[start : start + _BLOCK] = ranges.locate(bounds, begin, end, times[block] + beyond)
+            patient = table.patient.take(block).astype(np.intp)
+            begin, end = self._slots.take(patient), self._slots[1:].take(patient)
+            slots[start : start + _BLOCK] = ranges.locate(
+                bounds, begin, end, times.take(block) + beyond
+            )
         return slots
 
     def known(self, name: str) -> Seen:
@@ -77,20 +80,26 @@ class View:
 
     def window(self, name: str, window: Duration | str, skip: Duration | None = None) -> Seen:
         """The rows in the window; stays, referrals and sections that overlap it."""
-        asked = (name, window, skip)
-        if self._last_window is None or self._last_window[0] != asked:
-            self._last_window = None
-            seen = self.known(name)
-            if name not in ("patients", "index") and len(seen.rows):
-                if isinstance(window, BeforeEntry) or isinstance(skip, BeforeEntry):
-                    # Entry events need not be in the order of their index times.
-                    seen = self.marking_entry(seen)
-                first = seen.first if skip is None else self.outside(seen, skip)
-                seen = seen.within(
-                    first, seen.stop if window == "all" else self.outside(seen, window)
-                )
-            self._last_window = asked, seen
-        return self._last_window[1]
+        return self.remembering(
+            "window", (name, window, skip), lambda: self._cut(name, window, skip)
+        )
+
+    def remembering(self, step: str, asked: object, make: Callable[[], Seen]) -> Seen:
+        """Keep each step's latest result, which the next predictor often shares."""
+        if step not in self._latest or self._latest[step][0] != asked:
+            self._latest.pop(step, None)
+            self._latest[step] = asked, make()
+        return self._latest[step][1]
+
+    def _cut(self, name: str, window: Duration | str, skip: Duration | None) -> Seen:
+        seen = self.known(name)
+        if name in ("patients", "index") or not len(seen.rows):
+            return seen
+        if isinstance(window, BeforeEntry) or isinstance(skip, BeforeEntry):
+            # Entry events need not be in the order of their index times.
+            seen = self.marking_entry(seen)
+        first = None if skip is None else self.outside(seen, skip)
+        return seen.within(first, None if window == "all" else self.outside(seen, window))
 
     def outside(self, seen: Seen, window: Duration | str) -> np.ndarray:
         """The first slot whose window opens after the row has ended."""
@@ -107,7 +116,7 @@ class View:
             else np.maximum(table.time, table.known_from)
         )
         first = self.reaching(index, table, rows, since)
-        stop = self._slots[1:][table.patient]
+        stop = self._slots[1:].take(table.patient)
         replaced = np.flatnonzero(table.known_until < NEVER)
         stop[replaced] = self.reaching(index, table, replaced, table.known_until)
         return Seen(table, rows, first, stop, self.moments.size).take(first < stop)
@@ -142,10 +151,8 @@ class View:
         if table is entries:
             entry = table.key[seen.rows] == table.key[entry_row]
         else:
-            entry = (
-                table.column(link).matches(entries.column(link))[seen.rows]
-                == entries.key[entry_row]
-            )
+            cited = table.column(link).places_in(entries.column(link).categories().levels)
+            entry = cited[seen.rows] == entries.key[entry_row]
         if "spell" in seen.derived:
             spell = seen.derived["spell"]
             entry = np.bincount(spell, entry)[spell] > 0
