@@ -231,7 +231,7 @@ def _words(sample: Sample, method: Method) -> Iterator[Term]:
     singles = [
         phrases[place]
         for place in common
-        if " " not in phrases[place] and rows_with[place] <= len(sample) - MIN_PATIENTS
+        if phrases[place].isalpha() and rows_with[place] <= len(sample) - MIN_PATIENTS
     ]
     for word in singles[: min(MOST_UNPENALISED_WORDS, max(sample.rarer_class // 5, 1))]:
         yield Word(name=f"word:{word}", is_text=True, domain=WORDS, phrase=word)

@@ -6,6 +6,7 @@ from carecast_models.errors import StudyError
 from carecast_models.evaluation.discrimination import auc
 from carecast_models.fitting.encoding import level_matrix, patients_by_column
 from carecast_models.fitting.inputs import MISSING, Inputs
+from carecast_models.fitting.phrases import STEM_MARK
 from carecast_models.fitting.sample import MIN_EVENTS, Sample, listed
 from carecast_models.fitting.terms import MIN_PATIENTS, Factor
 from carecast_models.saved import RiskModel, SavedModel
@@ -78,6 +79,7 @@ def leaking_words(sample: Sample) -> list[str]:
     suspect &= patients_by_column(sample, counts) >= MIN_PATIENTS
     phrases = list(columns)
     found = {phrases[place]: events[place] for place in np.flatnonzero(suspect)}
+    found = {text: count for text, count in found.items() if not text.endswith(STEM_MARK)}
     return sorted(
         (text for text in found if " " not in text or not found.keys() & set(text.split())),
         key=lambda text: (" " in text, -found[text], text),

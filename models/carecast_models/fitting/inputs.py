@@ -1,9 +1,6 @@
 """Predictors and documents, read once into the arrays that terms encode."""
 
-import re
-from collections import Counter
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from carecast_models.errors import StudyError
+from carecast_models.fitting.phrases import Phrases, count_phrases
 
 MISSING = "(missing)"
-_WORD = re.compile(r"\w\w+")
 
 
 class Levels(NamedTuple):
@@ -21,13 +18,6 @@ class Levels(NamedTuple):
 
     codes: np.ndarray
     names: list[str]
-
-
-class Phrases(NamedTuple):
-    """How often each row uses each word or pair of words, and the column of each."""
-
-    counts: sparse.csr_array
-    columns: dict[str, int]
 
 
 def level_name(value: Any) -> str:
@@ -91,20 +81,7 @@ class Inputs:
     def phrases(self) -> Phrases:
         if self.documents is None:
             raise StudyError("The model uses the words of the notes, and no text was given.")
-        columns: dict[str, int] = {}
-        found: list[int] = []
-        counts: list[int] = []
-        ends = [0]
-        for text in self.documents:
-            words = _WORD.findall(text.lower()) if isinstance(text, str) else []
-            used = Counter(words)
-            used.update(map(" ".join, pairwise(words)))
-            found += [columns.setdefault(phrase, len(columns)) for phrase in used]
-            counts += used.values()
-            ends.append(len(found))
-        # One spare, empty column stands for any phrase that no row uses.
-        shape = (len(self), len(columns) + 1)
-        return Phrases(sparse.csr_array((counts, found, ends), shape, dtype=float), columns)
+        return count_phrases(self.documents)
 
     def phrase_counts(self, vocabulary: list[str]) -> sparse.csr_array:
         counts, columns = self.phrases

@@ -9,7 +9,7 @@ from carecast_models.fitting import splitting
 from carecast_models.fitting.elastic_net import Columns, ElasticNet
 from carecast_models.fitting.sample import Fitted, Sample
 from carecast_models.fitting.terms import Factor, Number, Term, Words, dense
-from carecast_models.fitting.tuning import L1_RATIOS, Penalties, Penalty, Tuner, column_penalties
+from carecast_models.fitting.tuning import Penalties, Penalty, Tuner, column_penalties
 from carecast_models.fitting.unpenalised import estimate, estimates_without_errors
 from carecast_models.method import Method
 from carecast_models.saved import RiskModel
@@ -46,8 +46,7 @@ class PenalisedFitter:
         self.tuner = None
         if method.penalty is None:
             folds = splitting.folds(sample.patients, sample.outcome, method.tuning_folds, seed)
-            l1_ratios = L1_RATIOS if method.l1_ratio is None else (method.l1_ratio,)
-            self.tuner = Tuner(self.columns, self.blocks, sample.outcome, folds, l1_ratios)
+            self.tuner = Tuner(self.columns, self.blocks, sample.outcome, folds, method.l1_ratio)
         self._structured: Fitted | None = None
 
     def structured(self) -> Fitted:

@@ -7,7 +7,9 @@ from scipy.special import expit
 
 from carecast_models.fitting.elastic_net import Columns, ElasticNet
 
-L1_RATIOS = (0.0, 0.5)
+# Most of what is in notes is irrelevant, so text may be made sparse. Structured predictors were
+# chosen for a reason, and ridge carries them to a new period or site better.
+L1_RATIOS = {"structured": (0.0,), "curves": (0.0,), "text": (0.0, 0.5), "words": (0.0, 0.5)}
 # Log-likelihood: what a fit may leave ungained, and the least change that is worth following.
 _FIT_TOLERANCE = 0.5
 _WORTHWHILE = 0.05
@@ -54,9 +56,9 @@ class Tuner:
         blocks: np.ndarray,
         outcome: np.ndarray,
         folds: np.ndarray,
-        l1_ratios: tuple[float, ...],
+        l1_ratio: float | None,
     ) -> None:
-        self.blocks, self.folds, self.l1_ratios = blocks, folds, l1_ratios
+        self.blocks, self.folds, self.l1_ratio = blocks, folds, l1_ratio
         training = (folds[:, None] != np.arange(folds.max() + 1)).astype(float)
         self.net = ElasticNet(columns, outcome, training)
         self.tried: list[Penalties] = []
@@ -67,7 +69,7 @@ class Tuner:
         if block not in self.blocks:
             return False
         trials = []
-        for l1_ratio in self.l1_ratios:
+        for l1_ratio in L1_RATIOS[block] if self.l1_ratio is None else (self.l1_ratio,):
             first = Penalty(self._opening_strength(block, l1_ratio), l1_ratio)
             start = self._try(self.best.penalties | {block: first}, self.best.coefficients)
             trials.append(self._walk(block, start))
