@@ -1,7 +1,7 @@
 """The web application."""
 
 from importlib.metadata import version
-from importlib.util import find_spec
+from pathlib import Path
 
 from fastapi import FastAPI
 from fastapi.responses import PlainTextResponse
@@ -54,9 +54,8 @@ def create_app(
     if demo:
         app.include_router(demo_users.router)
     app.state.render = lambda request, name, status=200, **_: PlainTextResponse(name, status)
-    if find_spec("carecast.pages"):
+    if (Path(__file__).parent.parent / "pages/templates/error.html").exists():
         from carecast import pages
 
-        if hasattr(pages, "install"):
-            pages.install(app)
+        pages.install(app)
     return app

@@ -1,7 +1,7 @@
 """Limits on the rate of requests and the size of their bodies."""
 
 import math
-import time
+from time import monotonic
 
 from fastapi import HTTPException, Request
 from starlette.types import Message, Receive
@@ -16,10 +16,10 @@ class RateLimit:
         self._per_minute = per_minute
         # When each caller's allowance will be whole again.
         self._whole_at: dict[str, float] = {}
-        self._tidied_at = time.monotonic()
+        self._tidied_at = monotonic()
 
     def spend(self, caller: str) -> None:
-        now = time.monotonic()
+        now = monotonic()
         if now - self._tidied_at > 60:
             self._whole_at = {name: at for name, at in self._whole_at.items() if at > now}
             self._tidied_at = now
