@@ -278,6 +278,28 @@ def test_a_supplied_table_hides_a_second_count_and_plots_only_what_it_shows():
     ]
 
 
+def test_a_breakdown_joins_a_small_row_to_the_largest():
+    counts = {"female": (100, 700), "male": (90, 610), "other": (2, 8)}
+    table = {
+        "name": "sex",
+        "title": "Outcome by sex",
+        "columns": [
+            {"key": "sex", "label": "Sex", "kind": "text"},
+            {"key": "yes", "label": "With", "kind": "count"},
+            {"key": "no", "label": "Without", "kind": "count"},
+            {"key": "rate", "label": "Rate", "kind": "percent", "of": "yes"},
+        ],
+        "rows": [
+            {"sex": sex, "yes": yes, "no": no, "rate": yes / (yes + no)}
+            for sex, (yes, no) in counts.items()
+        ],
+    }
+    assert rows(report_files(results_of(tables=[table])), "sex")[1:] == [
+        ["female & other", "100", "710", f"{102 / 810:.1%}"],
+        ["male", "90", "610", f"{90 / 700:.1%}"],
+    ]
+
+
 @pytest.mark.parametrize(
     ("sentence", "shown"),
     [

@@ -134,7 +134,7 @@ class Table:
                 if any(values):
                     columns.append([f"{label}, {end}", *(_bare(Cell(value)) for value in values)])
         if synthetic:
-            columns.append(["Data", *["synthetic"] * len(self.rows)])
+            columns.append(["Source of data", *["synthetic"] * len(self.rows)])
         text = io.StringIO()
         csv.writer(text).writerows(map(safe_cell, row) for row in zip(*columns, strict=True))
         # Without the byte-order mark, Excel misreads the dashes and symbols.

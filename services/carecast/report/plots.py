@@ -233,7 +233,7 @@ def supplied(run: Run, given: dict[str, Any], table: Table) -> list[Plot]:
             colour = (WITH["color"], "#aeb7bd", WITHOUT["color"], GREY)[index % 4]
             axes.bar(places, np.nan_to_num(heights), width, color=colour, label=column["label"])
             for place in places[np.isnan(heights)]:
-                axes.text(place, 0, HIDDEN.text, ha="center", va="bottom")
+                axes.text(place, 0, " hidden", ha="center", va="bottom", rotation=90, color=GREY)
         step = 1 + len(rows) // 25
         axes.set_xticks(
             range(0, len(rows), step), [str(row[across["key"]]) for row in rows[::step]]

@@ -13,7 +13,7 @@ _METHODS = {
     "penalised": "Penalised logistic regression, tuned on the development data alone.",
     "paper": "Logistic regression by the procedure of Colling et al. (2020).",
     "given": "A saved or published logistic model, applied as it stands.",
-    "plain": "Unpenalised logistic regression.",
+    "plain": "Unpenalised logistic regression. Any further steps are under Coefficients.",
 }
 _DESCRIBED = {
     "population": "Who",

@@ -1,6 +1,8 @@
 """Tables that a study or a method supplies ready-made, and the list of a run's parts."""
 
+import math
 import re
+from itertools import compress
 from typing import Any
 
 from carecast.report.cells import HIDDEN, Cell, Table, number, p_value, percent
@@ -27,28 +29,62 @@ def supplied_table(given: dict[str, Any]) -> Table:
 
 
 def shown_rows(given: dict[str, Any]) -> list[dict[str, Any]]:
-    """The rows, with `HIDDEN` for each small count and for whatever is derived from it."""
-    rows = [dict(row) for row in given["rows"]]
-    # A share of one count can give away another in its row, so all go together.
-    dependent = [column["key"] for column in given["columns"] if column.get("of")]
-    for column in given["columns"]:
-        if column.get("kind") != "count":
-            continue
-        key = column["key"]
-        derived = [other for other in given["columns"] if other.get("of") == key]
-        counted = [row for row in rows if row.get(key) is not None]
-        rarer = [_rarer(row, key, derived) for row in given["rows"] if row.get(key) is not None]
-        for row, hide in zip(counted, hide_further(rarer, [*map(is_small, rarer)]), strict=True):
-            if hide:
-                row.update(dict.fromkeys([key, *dependent], HIDDEN))
-    return rows
+    """The rows, with `HIDDEN` for the counts of any that has a small one, and for their shares."""
+    columns, rows = given["columns"], given["rows"]
+    counts = [column["key"] for column in columns if column.get("kind") == "count"]
+    shares = {c["key"]: c["of"] for c in columns if c.get("of") and c.get("kind") == "percent"}
+    rarest = {
+        place: _rarest(row, counts, shares)
+        for place, row in enumerate(rows)
+        if any(row.get(key) is not None for key in counts)
+    }
+    small = [place for place, count in rarest.items() if is_small(count)]
+    further = hide_further(list(rarest.values()), [place in small for place in rarest])
+    hidden = list(compress(rarest, further))
+    if hidden != small and _is_breakdown(given, counts, shares):
+        # Joining the small rows to the largest loses less than hiding a sound row with them.
+        return _joined(given, small, counts, shares)
+    covered = dict.fromkeys([*counts, *(c["key"] for c in columns if c.get("of"))], HIDDEN)
+    return [row | covered if place in hidden else row for place, row in enumerate(rows)]
 
 
-def _rarer(row: dict[str, Any], key: str, derived: list[dict[str, Any]]) -> float:
-    """The count, or the rest of the whole that it is a percentage of, if that is smaller."""
-    shares = [row.get(column["key"]) for column in derived if column.get("kind") == "percent"]
-    rests = [round(row[key] / share - row[key]) for share in shares if share and share <= 1]
-    return min([row[key], *rests])
+def _rarest(row: dict[str, Any], counts: list[str], shares: dict[str, str]) -> float:
+    """The least of a row's counts, and of the rest of each whole that one is a share of."""
+    rests = [
+        round(row[count] / row[share] - row[count])
+        for share, count in shares.items()
+        if 0 < (row.get(share) or 0) <= 1
+    ]
+    return min([row[key] for key in counts if row.get(key) is not None] + rests)
+
+
+def _is_breakdown(given: dict[str, Any], counts: list[str], shares: dict[str, str]) -> bool:
+    """Whether rows can be added up: each is a label, counts, and shares of the row's total."""
+    return (
+        bool(shares)
+        and len(given["columns"]) == 1 + len(counts) + len(shares)
+        and all(
+            math.isclose((row[share] or 0) * sum(row[key] for key in counts), row[count])
+            for row in given["rows"]
+            for share, count in shares.items()
+        )
+    )
+
+
+def _joined(
+    given: dict[str, Any], small: list[int], counts: list[str], shares: dict[str, str]
+) -> list[dict[str, Any]]:
+    rows, label = dict(enumerate(given["rows"])), given["columns"][0]["key"]
+    members = [rows.pop(place) for place in small]
+    largest = max(rows, key=lambda place: sum(rows[place][key] for key in counts))
+    members.insert(0, rows[largest])
+    totals = {key: sum(row[key] for row in members) for key in counts}
+    rows[largest] = {
+        label: " & ".join(str(row[label]) for row in members),
+        **totals,
+        **{share: totals[count] / sum(totals.values()) for share, count in shares.items()},
+    }
+    return list(rows.values())
 
 
 def _cell(row: dict[str, Any], column: dict[str, Any]) -> str | Cell:
