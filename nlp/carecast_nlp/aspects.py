@@ -11,6 +11,7 @@ from carecast_nlp.patterns import Expander, any_of
 
 Meaning = TypeVar("Meaning")
 _LONGEST_VALUE = 4
+_FURTHEST_VALUE = 5
 _LONGEST_LIST = 14
 
 
@@ -33,7 +34,12 @@ class Aspects(Generic[Meaning]):
         self._finder = AhoCorasick(self._names, matchkind=MatchKind.LeftmostLongest)
         self._negators = frozenset(self._expand("<not>"))
         self._only_after = frozenset(self._expand(words["values_only_after"]))
-        self._links = frozenset(self._expand(words["between_aspect_and_value"]))
+        self._only_before = frozenset(self._expand(words["values_only_before"]))
+        self._barriers = frozenset(self._expand(words["never_between_aspect_and_value"]))
+        self._barriers |= {name[0] for name in self._names}
+        self._value_starts = {
+            value[0] for values, _, _ in self._values.values() for value in values
+        }
         name = any_of(self._names + self._expand(words["listed_with_aspects"]))
         joint = "[" + "".join(self._expand("and; or; ,; /")) + "]{1,2}"
         self._list_after = re.compile(f"(?:{joint}(?:{name})){{1,6}}")
@@ -78,12 +84,14 @@ class Aspects(Generic[Meaning]):
         self, stems: str, start: int, values: dict[str, bool]
     ) -> tuple[int, int, bool] | None:
         denied = False
-        for place in range(start, min(start + 6, len(stems))):
-            for end in range(place + _LONGEST_VALUE, place, -1):
-                if stems[place:end] in values:
-                    return place, min(end, len(stems) - 1), values[stems[place:end]] != denied
+        for place in range(start, min(start + _FURTHEST_VALUE, len(stems))):
+            if stems[place] in self._value_starts:
+                for end in range(min(place + _LONGEST_VALUE, len(stems) - 1), place, -1):
+                    value = stems[place:end]
+                    if value in values and (value not in self._only_before or stems[end] in ".,;"):
+                        return place, end, values[value] != denied
             if stems[place] in self._negators:
                 denied = True
-            elif stems[place] not in self._links:
+            elif stems[place] in self._barriers:
                 break
         return None

@@ -37,9 +37,8 @@ class Context:
         self.active = frozenset(
             name for name, rule in self._rules.items() if rule.direction in ("FORWARD", "BACKWARD")
         )
-        self.inside_terms = frozenset(
-            name for name, cue in data["cues"].items() if cue.get("inside_terms")
-        )
+        inside = {name for name, cue in data["cues"].items() if cue.get("inside_terms")}
+        self.inside_terms = {names for names in self.phrases.values() if inside.intersection(names)}
         self.categories = lru_cache(maxsize=50_000)(self._categories)
 
     def _categories(self, outline: Outline) -> tuple[frozenset[str], ...]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from carecast_nlp import patterns, rules
 
-_REACH = 170  # characters after the name
+REACH = 170  # characters after the name
 
 
 def _either(name: str) -> str:
@@ -38,6 +38,10 @@ _LEADS_TO_DOSE = re.compile(
 _SPLIT = re.compile(rf"(?:[\s,+&/;()]++|{_either('between_doses')}|{_FORM}){{0,8}}+")
 _CHANGED = re.compile(rf"(?:^\W*(?:to|-+>|→|>)|\b{_either('changed_to')})\s*$")
 _LATER = re.compile(rf"\b{_either('later')}")
+_NOT_THE_DOSE = re.compile(rf"\b{_either('not_the_dose')}")
+_RESUMES = re.compile(rf"(?:\b{_either('resumes')}|[.,;(])\s*$")
+_OTHER_DRUG = re.compile(rf"[a-z]{{3}}{_either('drug_endings')}")
+_NAMES_ANOTHER = re.compile(rf"\s+(?:of\b|[a-z]{{3,20}}?{_either('drug_endings')})")
 _DIGIT = re.compile(r"\d")
 
 
@@ -57,7 +61,6 @@ def read(
 
     Nothing is read outside `floor:ceiling`, which belongs to other drugs and sentences.
     """
-    ceiling = min(ceiling, end + _REACH)
     floor = max(floor, start - 45)
     before = _DIGIT.search(plain, floor, start) and _DOSE_BEFORE.search(plain, floor, start)
     doses, reached = [], end
@@ -78,16 +81,14 @@ def read(
 
 def _regimen(text: str, plain: str, reached: int, ceiling: int) -> tuple[list[Dose], int]:
     doses: list[Dose] = []
-    while (digit := _DIGIT.search(plain, reached, ceiling)) and (
-        match := _DOSE.search(plain, digit.start() - 1, ceiling)
-    ):
-        if match.start() < reached:
-            break
+    for match in _DOSE.finditer(plain, reached, ceiling):
         link = plain[reached : match.start()]
+        if link[:1] == "." and plain[reached - 2] == ".":
+            link = link[1:]  # the last stop of "a.m."
         if not doses:
-            if not (link == " " or _LEADS_TO_DOSE.fullmatch(link)):
-                break
             if not (match["unit"] or match["frequency"] or link in (" ", " to ")):
+                continue  # "day 9"
+            if not (link == " " or _leads_to_dose(link, match)):
                 break
             if not match["unit"] and 1940 < float(match["number"].replace(",", "")) < 2100:
                 break  # a year
@@ -104,6 +105,20 @@ def _regimen(text: str, plain: str, reached: int, ceiling: int) -> tuple[list[Do
             break
         reached = match.end()
     return doses, reached
+
+
+def _leads_to_dose(link: str, match: re.Match[str]) -> bool:
+    """Whether a dose after these words is still this drug's, and not that of one unknown to us."""
+    if _NOT_THE_DOSE.search(link):
+        return False
+    if ". " not in link and _LEADS_TO_DOSE.fullmatch(link):
+        return True
+    if not match["unit"] or link.count(". ") > 1 or _OTHER_DRUG.search(link):
+        return False
+    named_after = _NAMES_ANOTHER.match(match.string, match.end())
+    return (
+        bool(_RESUMES.search(link)) and not named_after and match["unit"][:2] in ("mg", "mc", "mi")
+    )
 
 
 def _doses(text: str, match: re.Match[str], previous: Dose = NO_DOSE) -> list[Dose]:

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from hashlib import blake2b
 
-from carecast_nlp import doses, layout
+from carecast_nlp import layout
+from carecast_nlp.drugs import DEPOT, Drugs
 from carecast_nlp.errors import ExtractionError
 from carecast_nlp.layout import Note
 from carecast_nlp.lexicon import MAX_NOTE_CHARACTERS, Term, lexicon_version
 from carecast_nlp.mention import MODIFIERS, Mention
-from carecast_nlp.targets import BuiltInTerms, Target, UserTerms
+from carecast_nlp.targets import BuiltInTerms, Sense, Target, UserTerms
 from carecast_nlp.vocabulary import Vocabulary
 
 # ConText's time grows with the square of a sentence's cues, so a long one is read in windows.
 _WINDOW_BEFORE, _WINDOW, _WINDOW_AFTER = 50, 70, 20
 _SHORT_PASSAGE = 6
-_NO_DOSES = [doses.NO_DOSE]
-_DEPOT = "depot_injection"
+_new = tuple.__new__  # three times as quick as calling Mention
 
 
 class _BuiltIn:
@@ -66,46 +66,30 @@ class Extractor:
 
         codes = note.codes.replace("\n", ".")
         sections = self._rules.sections.find(note.codes)[::-1]
+        drugs = Drugs(note, targets)
         mentions: list[Mention] = []
-        bare_drugs: list[int] = []
         for start, end, group in _sentences(codes, targets):
             passage = _passage(note, start, end)
-            floor = note.starts[start] + 1
             in_context = self._rules.sentences.categories(note, codes, start, end, group)
-            for number, (first, _, begin, finish, sense) in enumerate(group):
-                categories = in_context[number]
+            for target, categories in zip(group, in_context, strict=True):
+                first, _, begin, finish, sense = target
                 while sections and sections[-1][1] <= first:
                     sections.pop()
                 if sections and sections[-1][0] <= first:
                     effects = sections[-1][2].items()
                     categories |= {name for name, types in effects if sense.type in types}
-                modifiers = _modifiers(categories, sense.normal)
-                regimen = _NO_DOSES
-                if sense.type == "DRUG" and sense.concepts[0][0] != _DEPOT:
-                    ceiling = _next_drug(group, number) or note.starts[end - 1]
-                    regimen, floor = doses.read(text, note.plain, begin, finish, floor, ceiling)
-                    if not categories and regimen[0].dose is None:
-                        bare_drugs.append(len(mentions))
                 written = text[begin:finish]
                 for concept, kind in sense.concepts:
-                    for dose, unit, frequency in _NO_DOSES if concept == _DEPOT else regimen:
-                        mentions.append(
-                            Mention(
-                                concept,
-                                kind,
-                                begin,
-                                finish,
-                                written,
-                                not modifiers,
-                                modifiers,
-                                dose,
-                                unit,
-                                frequency,
-                                passage,
-                            )
-                        )
-        if bare_drugs:
-            _follow_the_rest_of_the_note(mentions, bare_drugs)
+                    modifiers = (
+                        _modifiers(categories, sense, kind) if categories or sense.normal else ()
+                    )
+                    fields = (concept, kind, begin, finish, written, not modifiers, modifiers)
+                    mention = _new(Mention, (*fields, None, None, None, passage))
+                    if sense.type == "DRUG" and concept != DEPOT:
+                        drugs.add(mention, categories, (start, end), group, mentions)
+                    else:
+                        mentions.append(mention)
+        drugs.settle(mentions)
         return mentions
 
 
@@ -126,13 +110,6 @@ def _sentences(codes: str, targets: list[Target]) -> Iterator[tuple[int, int, li
         number = following
 
 
-def _next_drug(group: list[Target], number: int) -> int | None:
-    for _, _, start, _, sense in group[number + 1 :]:
-        if sense.type == "DRUG" and sense.concepts[0][0] != _DEPOT:
-            return start
-    return None
-
-
 def _passage(note: Note, start: int, end: int) -> int:
     start, end = start + 1, end - 1
     if end - start < _SHORT_PASSAGE:
@@ -145,26 +122,18 @@ def _passage(note: Note, start: int, end: int) -> int:
     return int.from_bytes(blake2b(words, digest_size=7).digest())
 
 
+def _modifiers(categories: frozenset[str], sense: Sense, kind: str) -> tuple[str, ...]:
+    if sense.normal:
+        categories |= {"NEGATED"}
+    if kind == "diagnosis" and sense.type == "HABIT":
+        categories -= {"HISTORICAL"}  # dependence still stands when the drinking is past
+    return _named(categories)
+
+
 @cache
-def _modifiers(categories: frozenset[str], normal: bool) -> tuple[str, ...]:
+def _named(categories: frozenset[str]) -> tuple[str, ...]:
     names = {category.lower() for category in categories}
-    if normal:
-        names.add("negated")
     # A date, or a heading, gives way to words that say that the thing goes on.
     if "current" not in names:
         names |= {name.removeprefix("weakly_") for name in names}
     return tuple(name for name in MODIFIERS if name in names)
-
-
-def _follow_the_rest_of_the_note(mentions: list[Mention], bare_drugs: list[int]) -> None:
-    """A drug named with no dose or cue is not current if the note elsewhere says only that."""
-    bare = set(bare_drugs)
-    elsewhere: dict[str, tuple[str, ...]] = {}
-    for number, mention in enumerate(mentions):
-        if mention.kind == "medication" and number not in bare:
-            if mention.present or mention.concept not in elsewhere:
-                elsewhere[mention.concept] = mention.modifiers
-    for number in bare_drugs:
-        modifiers = elsewhere.get(mentions[number].concept)
-        if modifiers and not {"other_person", "negated"} & set(modifiers):
-            mentions[number] = mentions[number]._replace(present=False, modifiers=modifiers)

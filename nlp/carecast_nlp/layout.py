@@ -1,7 +1,7 @@
 """Turns a note into tokens and codes, keeping every offset into the text as given."""
 
 import re
-from itertools import accumulate, compress, count
+from itertools import accumulate, compress, count, pairwise
 from typing import NamedTuple
 
 from carecast_nlp import rules
@@ -19,7 +19,7 @@ TOKEN = re.compile(
     | f\d\d(?:\.\d\d?|\d)?(?!\d)
     | [a-z]/[a-z]\b | [a-z](?:\.[a-z]\b){{1,3}}
     | {_LETTER}++(?:'{_LETTER}++)?
-    | [-+]ve\b | -+> | \+\+* | (?<!\w)- | -(?!\w) | \[\ ?\] | \.
+    | [-+]ve\b | -+> | \+\+* | (?<!\w)- | -(?!\w|\ or\ |\ and\ |/) | \[\ ?\] | \.
     | [?!&=|¿–—→↑↓☐£<>]
     )""",
     re.VERBOSE,
@@ -41,6 +41,9 @@ _QUESTION_MARK = re.compile(rf"\?(?:(?<=[\w)]\?)(?P<answer>(?=[\s:-]*{_ANSWER}))
 _ANSWER_LINE = re.compile(rf"\s*{_ANSWER}(?: \w+)?[\s.]*$")
 _NEW_ITEM = re.compile(r"\s*(?:[-*•·–#>\[☐☒]|\d{1,2}[.)]\s|[\w/&' ]{1,30}(?::| - )|$)")
 _DANGLING = frozenset(_WORDS["dangling"].split())
+_CAPITAL = re.compile(r"\. +[A-Z]")
+_TITLED = re.compile(r"m(?<!\wm)(rs?)\.? ([a-z]+)")
+_LONG_LINE = 45
 _WRAP_WIDTHS = range(36, 133)
 _LOOKALIKES = str.maketrans(
     {"İ": "i", "’": "'", "‘": "'", "ʼ": "'", "‐": "-", "‑": "-", "：": ":", "，": ",", "。": "."}
@@ -58,6 +61,7 @@ class Note(NamedTuple):
     codes: str  # one for each token
     stems: str  # one for each token that is not an auxiliary verb
     stem_tokens: list[int]  # the token that each stem stands for
+    ranks: list[int]  # for each token, how many stems come before it
 
     def end_of(self, token: int) -> int:
         return self.starts[token] + len(self.tokens[token])
@@ -76,6 +80,7 @@ def read(text: str, vocabulary: Vocabulary) -> Note:
         "".join(codes),
         "".join(stems),
         list(compress(count(), stems)),
+        list(accumulate(map(len, stems), initial=0)),
     )
 
 
@@ -100,17 +105,31 @@ def _plain(text: str) -> str:
         plain = _QUESTION_MARK.sub(lambda mark: "¿" if mark["answer"] is None else ":", plain)
     if "\n" in plain:
         plain = unwrap(plain, text)
+    if "mrs" in plain:
+        plain = _mark_spouse(plain)
     # "her" as an object is a word that rules need; as a possessive it is skipped.
     return _OBJECT_HER.sub("him", _STOP_AFTER_ABBREVIATION.sub(" ", plain))
+
+
+def _mark_spouse(plain: str) -> str:
+    """In a letter about Mr Lee, read "Mrs Lee" as a relative; and the other way about."""
+    patient = _TITLED.search(plain)
+
+    def marked(name: re.Match[str]) -> str:
+        is_spouse = patient and name[2] == patient[2] and name[1] != patient[1]
+        return "wife".ljust(len(name[0])) if is_spouse else name[0]
+
+    return _TITLED.sub(marked, plain)
 
 
 def unwrap(plain: str, text: str) -> str:
     """Put a space for each line end that falls inside a sentence."""
     lines = plain.split("\n")
     width = max(map(len, lines))
+    uses_capitals = text[:1].isupper() and (". " not in text or bool(_CAPITAL.search(text)))
     breaks = []  # for each line that may run on: where it ends, and what suggests that it does
     end = -1
-    for line, following in zip(lines, lines[1:], strict=False):
+    for line, following in pairwise(lines):
         end += len(line) + 1
         line = line.rstrip()
         if not line or line[-1] in ".!¿" or _NEW_ITEM.match(following):
@@ -127,8 +146,9 @@ def unwrap(plain: str, text: str) -> str:
             breaks.append((end, full, small or full or last_word in ("or", "and", "of")))
         elif first_word in ("or", "nor", "and", "of") or line[-1] == ",":
             breaks.append((end, full, small or full))
-        elif full:
-            breaks.append((end, True, small and not text[end - len(line) : end].islower()))
+        elif full or len(line) >= _LONG_LINE:
+            # A small first letter says little if the writer never uses capitals.
+            breaks.append((end, full, small and uses_capitals))
     wrapped = sum(full for _, full, _ in breaks) >= max(2, len(lines) / 3)
     pieces, start = [], 0
     for end, full, runs_on in breaks:

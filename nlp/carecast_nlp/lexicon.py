@@ -49,7 +49,7 @@ def concepts(terms: Sequence[Term] = ()) -> list[Concept]:
 
 
 def terms_from_rows(rows: Iterable[Mapping[str, object]]) -> list[Term]:
-    """Check a user's lexicon, given as rows of concept, kind and term; report all faults at once."""
+    """Check a user's rows of concept, kind and term, reporting all their faults at once."""
     terms: dict[Term, None] = {}
     kinds: dict[str, str] = {}
     problems = []
@@ -59,7 +59,7 @@ def terms_from_rows(rows: Iterable[Mapping[str, object]]) -> list[Term]:
         cells = {str(column).strip().lower(): value for column, value in row.items()}
         if missing := [column for column in Term._fields if column not in cells]:
             raise ExtractionError(
-                f"A lexicon needs the columns concept, kind and term; it lacks {', '.join(missing)}."
+                f"A lexicon needs columns concept, kind and term; it lacks {', '.join(missing)}."
             )
         concept, kind, phrase = (_cell(cells[column]) for column in Term._fields)
         term = Term(concept, kind.lower(), phrase)

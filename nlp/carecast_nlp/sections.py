@@ -42,18 +42,18 @@ class Sections:
         return Doc(self._nlp.vocab, words=list(codes))
 
     def _classify(self, heading: str) -> str | None:
-        """The first section that the heading names and that bears on mentions, or else any."""
+        """Of the sections that the heading names, the one that comes first in the data file."""
         found = [
             section.category for section in self._sectionizer(self._as_doc(heading))._.sections
         ]
         named = [category for category in found if category]
-        return max(named, key=lambda name: "modifies" in self._entries[name], default=None)
+        return min(named, key=list(self._entries).index, default=None)
 
     def find(self, codes: str) -> list[tuple[int, int, dict[str, list[str]]]]:
         """First token, token after the last and effect, for each section that has an effect.
 
-        A heading with text beside it governs that line. One on a line of its own governs the
-        lines below, up to a blank one. The next known heading ends either.
+        A heading in mid-line governs its sentence, and one that starts a line governs that line.
+        Alone on a line it governs those below, up to a blank one. The next heading ends any.
         """
         found: list[tuple[int, int, dict[str, list[str]]]] = []
         line_end = block_end = 0
@@ -76,7 +76,9 @@ class Sections:
                 if line_end < body:
                     line_end = codes.find("\n", body)
                 if line_end > body + (codes[body] == "-"):
-                    end = line_end
+                    starts_line = codes[match.start()] == "\n"
+                    stop = -1 if starts_line else codes.find(".", body, min(line_end, body + 100))
+                    end = line_end if stop < 0 else stop
                 else:
                     if block_end < body + 2:
                         block_end = codes.find("\n\n", body + 2) % (len(codes) + 1)

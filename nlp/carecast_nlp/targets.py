@@ -53,6 +53,7 @@ class BuiltInTerms:
         drugs = [entry["terms"] for entry in entries.values() if entry["kind"] == "medication"]
         expand.define("drug", ";".join(drugs))
         self._negators = frozenset(expand("<not>"))
+        self._withdrawn = vocabulary.stem("withdrawn")
         self._gap = "[^.\n;" + "".join(expand(words["never_in_gap"])) + "]"
         self._phrases: dict[str, Sense] = {}
         self._tails: dict[str, list[tuple[re.Pattern[str], Sense]]] = defaultdict(list)
@@ -111,6 +112,12 @@ class BuiltInTerms:
                 end -= 1
             for place in range(start, end):
                 taken[place] = sense
+            if (
+                stems[start:end] == self._withdrawn
+                and stems[start - 1] not in ".,;"
+                and _follows_drug(taken, start)
+            ):
+                continue  # "lithium was withdrawn"
             if sense.normal and stems[start - 1] in self._negators:
                 found.append((start - 1, end, sense._replace(normal=False)))
             elif sense.concepts:
@@ -144,6 +151,10 @@ def _in_capitals(note: Note, stem: int) -> bool:
     token = note.stem_tokens[stem]
     start, end = note.starts[token], note.end_of(token)
     return note.text[start:end].isupper() and not note.text[max(0, start - 20) : end + 20].isupper()
+
+
+def _follows_drug(taken: dict[int, Sense], start: int) -> bool:
+    return any(place in taken and taken[place].type == "DRUG" for place in (start - 1, start - 2))
 
 
 def _is_news(sense: Sense, known: Sense | None) -> bool:

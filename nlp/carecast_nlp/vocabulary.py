@@ -10,10 +10,15 @@ from collections.abc import Iterable, Iterator
 from carecast_nlp import patterns, rules
 
 UNKNOWN = "x"
-_PUNCTUATION = {mark: mark for mark in ".,:-/\n"} | {"_open": "(", "_close": ")", "_semi": ";"}
+_PUNCTUATION = {mark: mark for mark in ".,:;-/()\n"} | {"_open": "(", "_close": ")", "_semi": ";"}
 _REMEMBERED_WORDS = 200_000
 _SHORTEST_CORRECTED = 7
 _NUMBER = re.compile(r"\d{1,6}(?:\.\d+)?")
+_LOW_SCORE = re.compile(r"[0-4]/10")
+_ENDING = re.compile(
+    r"(?<=...)(?:ie[sd]|(?<=[sxh])es|(?<![sui])s|(?<!e)ed|ing)$|(?<=^us)(?:ed|ing)$"
+)
+_LOST_E = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
 _DURATION = re.compile(r"\d+/(?:7|12|52|24)")
 
 
@@ -36,13 +41,15 @@ class Vocabulary(dict[str, str]):
         self._near_misses: dict[str, str] = {}
         self._openings: set[str] = set()
         self._guessed: list[str] = []
+        self._roots: dict[str, str] = {}
         words = rules.load("words")
+        self._exact = _words_that_are_terms() - set(words["inflected_terms"].split())
+        self._exact.update(words["uninflected"].split(), words["auxiliary"].split())
         self.stems["\n"] = "."
         self.update(dict.fromkeys(words["skipped"].split(), ""))
         for first, *others in map(str.split, patterns.split(words["same"])):
             self.update(dict.fromkeys(others, self.code(first)))
-        families = [_inflections(word) for word in words["regular"].split()]
-        for first, *others in [*families, *map(str.split, patterns.split(words["families"]))]:
+        for first, *others in map(str.split, patterns.split(words["families"])):
             self.stems.update(dict.fromkeys(map(self.code, others), self.stem(first)))
         self.stems.update(dict.fromkeys(map(self.code, words["auxiliary"].split()), ""))
 
@@ -52,6 +59,10 @@ class Vocabulary(dict[str, str]):
         if word not in self:
             self[word] = code = nth_code(len(self.stems))
             self.stems[code] = code
+            if word.isalpha() and word not in self._exact:
+                # A root has a code of its own, for forms that no rule spells out.
+                root = self._roots.setdefault(_root(word), nth_code(len(self.stems)))
+                self.stems[code] = self.stems.setdefault(root, root)
         return self[word]
 
     def stem(self, word: str) -> str:
@@ -83,6 +94,10 @@ class Vocabulary(dict[str, str]):
 
     def _guess(self, token: str) -> str:
         if token.isalpha():
+            if token.endswith(("s", "ed", "ing", "e")) or token in self._roots:
+                root = self._roots.get(_root(token))
+                if root and token not in self._exact:
+                    return root
             if _SHORTEST_CORRECTED <= len(token) < 20 and token[:2] in self._openings:
                 for form in _less_one_letter(token):
                     if form in self._near_misses:
@@ -100,6 +115,8 @@ class Vocabulary(dict[str, str]):
 
 def _number_class(token: str) -> str:
     if not _NUMBER.fullmatch(token):
+        if _LOW_SCORE.fullmatch(token):
+            return "_low_score"
         return "_duration" if _DURATION.fullmatch(token) else "_figure"
     value = float(token)
     if value == 0:
@@ -116,17 +133,26 @@ def _less_one_letter(word: str) -> Iterator[str]:
         yield word[:place] + word[place + 1 :]
 
 
-def _inflections(word: str) -> list[str]:
-    if word.endswith("e"):
-        return [word, word + "s", word + "d", word[:-1] + "ing"]
-    if word.endswith("y") and word[-2] not in "aeou":
-        return [word, word[:-1] + "ies", word[:-1] + "ied", word + "ing"]
-    plural = word + ("es" if word.endswith(("s", "sh", "ch", "x", "o")) else "s")
-    return [
-        word,
-        plural,
-        word + "ed",
-        word + "ing",
-        word + word[-1] + "ed",
-        word + word[-1] + "ing",
-    ]
+def _root(word: str) -> str:
+    """What "scrub", "scrubs" and "scrubbing" have in common. It need not be a word."""
+    if len(word) > 3 and (ending := _ENDING.search(word)):
+        word = word[: ending.start()] + ("y" if ending[0] in ("ies", "ied") else "")
+        if ending[0] in ("ed", "ing") and word[-1] == word[-2] and word[-1] not in "lsfz":
+            word = word[:-1]
+        # The "e" tells "stare" from "star"; after -ed and -ing it has to be guessed.
+        elif ending[0] in ("ed", "ing") and _LOST_E.fullmatch(word):
+            word += "e"
+    return word if _LOST_E.fullmatch(word[:-1]) else word.removesuffix("e")
+
+
+def _words_that_are_terms() -> set[str]:
+    """These keep their exact form: "voices" is a symptom, and "voiced" is not."""
+    found = set()
+    for entry in rules.concept_rules().values():
+        for pattern in patterns.split(f"{entry.get('terms', '')};{entry.get('normal', '')}"):
+            required = re.sub(r"\[.*?\]", "", pattern).strip()
+            if required.count("(") + required.count(" ") == 0 or re.fullmatch(
+                r"\([^()]*\)", required
+            ):
+                found.update(required.strip("()").split("|"))
+    return found

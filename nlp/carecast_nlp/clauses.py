@@ -1,0 +1,102 @@
+"""Tells a list from a run of statements: "no voices, visions" but "no voices, sleeping badly"."""
+
+from carecast_nlp import rules
+from carecast_nlp.layout import Note
+from carecast_nlp.targets import Target
+from carecast_nlp.vocabulary import Vocabulary
+
+# First token, token after the last, and the names of its rules.
+Cue = tuple[int, int, tuple[str, ...]]
+Event = Cue | Target
+
+COMMA, AND, OR, CLAUSE, AND_CLAUSE = ("comma",), ("and",), ("or",), ("clause",), ("and_clause",)
+_ADJECTIVE_ENDINGS = (
+    "ed",
+    "ful",
+    "ous",
+    "ive",
+    "less",
+    "able",
+    "oid",
+    "ic",
+    "ile",
+    "dal",
+    "wn",
+    "ly",
+)
+_ARTICLES = (" a ", " an ", " the ", " his ", " her ")
+_USERS_TYPES = ("FINDING", "CONDITION")
+_LONGEST_LIST = 24
+
+
+class Clauses:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        words = rules.load("words")
+        self._clause_openers = vocabulary.codes(words["clause_openers"])
+        self._likely_openers = vocabulary.codes(words["likely_clause_openers"])
+        self._statement_openers = vocabulary.codes(words["statement_openers"])
+        self._sure_marks = vocabulary.codes(words["sure_statement_marks"])
+        self._marks = self._sure_marks | vocabulary.codes(words["statement_marks"])
+        self._joints = "".join(vocabulary.codes("and or nor / ,"))
+        self._closers = vocabulary.codes("and or nor")
+        self._list_enders = frozenset(rules.load("cues")["end_lists"])
+
+    def continues_list(self, codes: str, end: int, previous: Target, target: Target) -> bool:
+        if previous[4].type != target[4].type:
+            return False
+        between = codes[previous[1] : target[0]]
+        if between == ",":
+            # Only a list that goes on to "and" or "or": not "on lithium, sertraline stopped".
+            return not self._closers.isdisjoint(codes[target[1] : min(end, target[1] + 12)])
+        if not between:
+            return target[4].type == "DRUG" or target[0] < previous[1]
+        return not between.strip(self._joints) or (
+            between == "(" and previous[4].concepts[0] == target[4].concepts[0]
+        )
+
+    def role(
+        self, note: Note, codes: str, end: int, events: list[Event], position: int
+    ) -> tuple[str, ...] | None:
+        """What a comma or "and" does. A comma in a list that "or" closes does nothing at all."""
+        after = events[position][1]
+        is_comma = codes[after - 1] == ","
+        joint, opener = (COMMA, CLAUSE) if is_comma else (AND, AND_CLAUSE)
+        if after >= end or codes[after] in self._clause_openers:
+            return opener
+        target = None
+        last_item = True
+        for event in events[position + 1 : position + _LONGEST_LIST]:
+            if len(event) == 5:
+                if last_item and not target:
+                    target = event
+            elif event[2] == OR and is_comma:
+                return None
+            elif event[2] == COMMA or event[2] == AND:
+                if codes[event[1]] in self._clause_openers:
+                    break
+                last_item = False
+            elif not self._list_enders.isdisjoint(event[2]):
+                if is_comma and last_item and "not_found" in event[2]:
+                    return opener  # "cough, fever not present"
+                break
+        if codes[after] in self._likely_openers:
+            return opener
+        if target and target[4].type == "DRUG":
+            return joint
+        if last_item and note.plain.endswith(_ARTICLES, 0, note.starts[after]):
+            return opener
+        return opener if target and self._is_statement(note, after, target, is_comma) else joint
+
+    def _is_statement(self, note: Note, start: int, target: Target, after_comma: bool) -> bool:
+        first, last, _, _, sense = target
+        codes = note.codes
+        if sense.type in _USERS_TYPES:
+            return codes[last] in self._sure_marks
+        if codes[first] in self._statement_openers or last - first > 3:
+            return True
+        return after_comma and (
+            first > start + 1
+            or codes[last] in self._marks
+            or codes[last - 1] in self._statement_openers
+            or note.tokens[last - 1].endswith(_ADJECTIVE_ENDINGS)
+        )

@@ -1,0 +1,89 @@
+"""What is particular to mentions of drugs: their doses, and whether a bare name means use."""
+
+from bisect import bisect_left
+
+from carecast_nlp import doses
+from carecast_nlp.layout import Note
+from carecast_nlp.mention import Mention
+from carecast_nlp.targets import Target
+
+DEPOT = "depot_injection"
+_IN_USE = frozenset({"IN_USE"})
+_DEFINITE = ("the ", "his ", "her ", "their ", "my ")
+_PROSE_WORDS = 4  # a sentence with this many words besides its mentions is no mere list
+
+
+class Drugs:
+    """Takes the drug mentions of one note, in order."""
+
+    def __init__(self, note: Note, targets: list[Target]) -> None:
+        self._note = note
+        self._targets = targets
+        self._starts: list[int] = []
+        self._read_to = 0
+        # Mentions with no dose and no telling cue, and whether nothing at all suggests use.
+        self._bare: dict[int, bool] = {}
+
+    def add(
+        self,
+        mention: Mention,
+        categories: frozenset[str],
+        sentence: tuple[int, int],
+        group: list[Target],
+        mentions: list[Mention],
+    ) -> None:
+        """Append the mention to `mentions`, once for each of its distinct doses."""
+        note = self._note
+        floor = max(self._read_to, note.starts[sentence[0]] + 1)
+        regimen, self._read_to = doses.read(
+            note.text, note.plain, mention.start, mention.end, floor, self._ceiling(mention.end)
+        )
+        if regimen[0] == doses.NO_DOSE:
+            if categories <= _IN_USE:
+                self._bare[len(mentions)] = not categories and self._in_prose(
+                    mention, sentence, group
+                )
+            mentions.append(mention)
+            return
+        if "LATER_DOSE" in categories and mention.present:
+            mentions.append(mention)
+            mention = mention._replace(present=False, modifiers=("hypothetical",))
+        mentions += [Mention._make((*mention[:7], *dose, mention.passage)) for dose in regimen]
+
+    def settle(self, mentions: list[Mention]) -> None:
+        """Let each bare name follow what the rest of the note says of that drug."""
+        if not self._bare:
+            return
+        elsewhere: dict[str, tuple[str, ...]] = {}
+        for number, mention in enumerate(mentions):
+            if number in self._bare or {"other_person", "negated"}.intersection(mention.modifiers):
+                continue
+            if mention.present or mention.concept not in elsewhere:
+                elsewhere[mention.concept] = mention.modifiers
+        for number, unexplained in self._bare.items():
+            if not unexplained:
+                elsewhere.setdefault(mentions[number].concept, ())
+        for number in self._bare:
+            if modifiers := elsewhere.get(mentions[number].concept, ("uncertain",)):
+                mentions[number] = mentions[number]._replace(present=False, modifiers=modifiers)
+
+    def _ceiling(self, end: int) -> int:
+        """A drug's dose comes before the next drug, and before the end of the line."""
+        self._starts = self._starts or [
+            start
+            for _, _, start, _, sense in self._targets
+            if sense.type == "DRUG" and sense.concepts[0][0] != DEPOT
+        ]
+        following = bisect_left(self._starts, end)
+        ceiling = min([end + doses.REACH, *self._starts[following : following + 1]])
+        line_end = self._note.plain.find("\n", end, ceiling)
+        return ceiling if line_end < 0 else line_end
+
+    def _in_prose(self, mention: Mention, sentence: tuple[int, int], group: list[Target]) -> bool:
+        if self._note.plain.endswith(_DEFINITE, 0, mention.start):
+            return False
+        if any(target[4].type == "ADHERENCE" for target in group):
+            return False
+        tokens = self._note.tokens[sentence[0] : sentence[1]]
+        named = sum(after - first for first, after, *_ in group)
+        return sum(map(str.isalpha, tokens)) - named >= _PROSE_WORDS
