@@ -1,11 +1,10 @@
 """The web application."""
 
 from importlib.metadata import version
-from pathlib import Path
 
 from fastapi import FastAPI
-from fastapi.responses import PlainTextResponse
 
+from carecast import pages
 from carecast.web import demo as demo_users
 from carecast.web import oidc, sign_in
 from carecast.web.api import (
@@ -53,9 +52,5 @@ def create_app(
         app.include_router(routes.router)
     if demo:
         app.include_router(demo_users.router)
-    app.state.render = lambda request, name, status=200, **_: PlainTextResponse(name, status)
-    if (Path(__file__).parent.parent / "pages/templates/error.html").exists():
-        from carecast import pages
-
-        pages.install(app)
+    pages.install(app)
     return app

@@ -6,8 +6,8 @@ import signal
 import socket
 from contextlib import contextmanager
 
+import httpx2
 import pytest
-import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from carecast.web import limits
@@ -22,9 +22,7 @@ MARKER = "Zq7marker"
 def caller(env, role="admin"):
     token = carecast("token", "create", "--role", role, env=env).stdout
     assert len(token.split()) == 1
-    session = requests.Session()
-    session.headers["Authorization"] = f"Bearer {token.strip()}"
-    return session
+    return httpx2.Client(headers={"Authorization": f"Bearer {token.strip()}"}, timeout=60)
 
 
 def samples(text):
@@ -58,10 +56,12 @@ def running(tmp_path_factory):
 
 def test_a_batch_is_loaded_by_the_server_itself(running):
     api, admin = running
-    address = (
-        api.url + admin.post(f"{api.url}/api/v1/batches", json=patient("p")).headers["Location"]
-    )
-    eventually(lambda: admin.get(address).json()["state"] == "done")
+    patient_id = "../50%2F50"
+    sent = admin.post(f"{api.url}/api/v1/batches", json=patient(patient_id))
+
+    eventually(lambda: admin.get(api.url + sent.headers["Location"]).json()["state"] == "done")
+
+    assert admin.get(api.url + scores_path(patient_id)).json()["patient_id"] == patient_id
 
 
 def test_refusals_come_before_the_body_is_sent(running):
@@ -78,7 +78,7 @@ def test_a_client_that_sends_too_much_regardless_still_hears_why(running):
 
     answers = [
         admin.post(address, files={"files": ("notes.csv", b"x" * 20 * 2**20)}),
-        admin.post(address, data=(b" " * 2**20 for _ in range(20)), headers=json_type),
+        admin.post(address, content=(b" " * 2**20 for _ in range(20)), headers=json_type),
     ]
 
     assert [answer.json()["detail"] for answer in answers] == ["the body is larger than 2 MB"] * 2
@@ -95,7 +95,7 @@ def test_nothing_that_a_caller_sends_reaches_a_log_or_metric(running):
         admin.get(f"{api.url}/{MARKER}"),
         admin.get(f"{api.url}/static/{MARKER}"),
         admin.post(f"{api.url}/api/v1/runs", json={MARKER: MARKER, "seed": MARKER}),
-        admin.post(f"{api.url}/api/v1/batches", data=MARKER, headers=broken_form),
+        admin.post(f"{api.url}/api/v1/batches", content=MARKER, headers=broken_form),
         admin.request(MARKER, f"{api.url}/healthz"),
     ]
 
@@ -105,9 +105,8 @@ def test_nothing_that_a_caller_sends_reaches_a_log_or_metric(running):
     assert MARKER.lower() not in "".join([log, metrics, *(a.text for a in answers)]).lower()
     route = "/api/v1/patients/{patient_id}/scores"
     assert samples(metrics)["carecast_http_requests_total", "GET", route, "404"] == 1
-    (line,) = [line for line in map(json.loads, log.splitlines()) if line.get("route") == route]
-    assert line["request"] == answers[0].headers["X-Request-Id"]
-    assert (line["status"], line["caller"]) == (404, "token:1")
+    (line,) = [json.loads(x) for x in log.splitlines() if answers[0].headers["X-Request-Id"] in x]
+    assert (line["route"], line["status"], line["caller"]) == (route, 404, "token:1")
 
 
 def test_a_port_in_use_is_a_clear_error(running):
@@ -138,16 +137,16 @@ def test_without_redis_batches_are_taken_and_without_the_database_503(tmp_path, 
         admin = caller(env)
         with Api(tmp_path / "api.log", env) as api:
             ready, batches = f"{api.url}/readyz", f"{api.url}/api/v1/batches"
-            assert requests.get(ready).json()["status"] == "ok"
+            assert admin.get(ready).json()["status"] == "ok"
 
             redis_server.kill()
-            assert requests.get(ready).json()["status"] == "degraded"
+            assert admin.get(ready).json()["status"] == "degraded"
             assert admin.post(batches, json=patient("p")).status_code == 202
 
             postgres.crash()
-            for answer in (requests.get(ready), admin.post(batches, json=patient("q"))):
+            for answer in (admin.get(ready), admin.post(batches, json=patient("q"))):
                 assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
-            assert requests.get(f"{api.url}/healthz").status_code == 200
+            assert admin.get(f"{api.url}/healthz").status_code == 200
 
             postgres.start()
             assert [batch["state"] for batch in admin.get(batches).json()["batches"]] == ["queued"]

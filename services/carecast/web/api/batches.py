@@ -5,7 +5,6 @@ import io
 import tempfile
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
 from typing import IO, Annotated, Literal
 
 from fastapi import Header, HTTPException, Query, Request, Response
@@ -129,7 +128,7 @@ def get_batch(batch_id: Id, service: TheService, who: Who) -> BatchInFull:
     with service.database.read() as connection:
         return BatchInFull(
             **in_zone(service, own_batch(connection, who, batch_id)),
-            refusals=list(islice(batches.refused_rows(connection, batch_id), REFUSALS_SHOWN)),
+            refusals=list(batches.refused_rows(connection, batch_id, limit=REFUSALS_SHOWN)),
             unreadable_notes=[
                 UnreadableNote(**note) for note in batches.unreadable_notes(connection, batch_id)
             ],
