@@ -1,7 +1,10 @@
 """What every benchmark reports, and how it keeps time."""
 
+import os
+import subprocess
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 
@@ -26,3 +29,26 @@ def timed(work: Callable[[], object], clock: Callable[[], float] = time.process_
     started = clock()
     work()
     return clock() - started
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_gigabytes: float
+
+
+def command_cost(*command: object, env: Mapping[str, object] | None = None) -> Cost:
+    """A command's wall time, and the peak memory of its largest process."""
+    settings = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), env=settings, stdout=output, stderr=output
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            output.seek(0)
+            raise RuntimeError(output.read().decode())
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e9)

@@ -10,14 +10,13 @@ from carecast_workers.failures import describe, trace
 
 class _JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        ours = record.name.startswith("carecast")
-        # A library may fill its message with an exception's text, or with the data itself.
-        routine = ours or record.levelno < logging.WARNING
+        # Other libraries may fill a message with an exception's text, or with the data itself.
+        trusted = record.name.startswith(("carecast", "celery.worker.consumer", "kombu"))
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage() if routine else str(record.msg).strip(),
+            "message": record.getMessage() if trusted else str(record.msg).strip(),
             **getattr(record, "fields", {}),
         }
         if record.name == "py.warnings":
