@@ -11,7 +11,7 @@ from carecast_store.database import Connection
 from carecast_store.marks import IS_MARKED
 from carecast_store.records import TABLES
 from carecast_store.schema.records import extractions, mentions, notes, record_tables
-from carecast_store.schema.scoring import score_details
+from carecast_store.schema.scoring import score_details, scores
 from carecast_store.sql import Row, among, fetch_row, fetch_rows
 
 _HEADING = notes.c["id", "note_id", "patient_id", "time", "kind"]
@@ -92,10 +92,14 @@ def note_mentions(
     return lexicon_id, [row | {"modifiers": row["modifiers"].split()} for row in found]
 
 
-def contributions(connection: Connection, score_ids: Iterable[int]) -> dict[int, list[Row]]:
-    query = sa.select(score_details.c["score_id", "contributions"])
-    rows = connection.execute(query.where(among(connection, score_details.c.score_id, score_ids)))
-    return {row.score_id: row.contributions for row in rows}
+def contributions(connection: Connection, ids: Iterable[int]) -> dict[int, tuple[int, list[Row]]]:
+    """By score: the deployment that made it, and its largest contributions."""
+    query = (
+        sa.select(scores.c["id", "deployment_id"], score_details.c.contributions)
+        .join(score_details, score_details.c.score_id == scores.c.id)
+        .where(among(connection, scores.c.id, ids))
+    )
+    return {row.id: (row.deployment_id, row.contributions) for row in connection.execute(query)}
 
 
 def _latest(name: str) -> sa.Select[Any]:

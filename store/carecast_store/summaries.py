@@ -1,5 +1,6 @@
 """Summaries of live models, and the counts of notes and mentions that go into them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,8 +11,9 @@ import sqlalchemy as sa
 from carecast_store import ledger
 from carecast_store.database import Connection
 from carecast_store.ledger import Priority
+from carecast_store.records import TABLES
 from carecast_store.schema.monitoring import summaries
-from carecast_store.schema.records import extractions, mentions, notes
+from carecast_store.schema.records import extractions, mentions, notes, record_tables
 from carecast_store.schema.work import jobs
 from carecast_store.sql import upsert
 
@@ -52,6 +54,13 @@ def refresh_state(connection: Connection) -> str | None:
     """`pending`, or `dead` if the latest attempts have failed, or None."""
     states = set(connection.scalars(sa.select(jobs.c.state).filter_by(kind="monitor")))
     return "pending" if states - {"dead"} else "dead" if states else None
+
+
+def latest_event(connection: Connection, tables: Iterable[str], until: datetime) -> datetime | None:
+    """Of these record tables, the last event that is not after `until`."""
+    times = [record_tables[name].c[TABLES[name].event_time or "death_date"] for name in tables]
+    found = (connection.scalar(sa.select(sa.func.max(time)).where(time <= until)) for time in times)
+    return max(filter(None, found), default=None)
 
 
 def daily_counts(

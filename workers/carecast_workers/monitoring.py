@@ -4,7 +4,7 @@ The model is replayed over the records as they stood at each index time. Stored 
 do: they favour each patient's last episode, which is the one that no readmission followed.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
@@ -21,7 +21,7 @@ from carecast_workers import extracting, lexicons, planning
 from carecast_workers.attempts import Attempt
 from carecast_workers.queuing import PATIENTS_PER_JOB, in_groups
 from carecast_workers.routing import Care, care_of, latest_versions
-from carecast_workers.scoring import LiveModel, live_model
+from carecast_workers.scoring import LiveModel, Records, live_model
 from carecast_workers.service import Service
 
 # Of episodes whose outcome is known: how far back they are shown, and how far back they are judged.
@@ -52,10 +52,13 @@ def _replay(
     """A row for each episode, with its risk, its outcome if known, and who the patient is."""
     with service.database.read() as connection:
         lexicon = lexicons.for_deployment(connection, live.deployment)
+        # Were a feed to stop, its silence must not pass for patients who needed no care.
+        tables = ["patients" if name == "deaths" else name for name in live.study.outcome.tables]
+        data_end = summaries.latest_event(connection, tables, time)
     if lexicon is not None:
         extracting.catch_up(service.database, lexicon)
     since = planning.open_since(live.study, time) - _SHOWN
-    parts = []
+    timezone, parts = service.settings.timezone, []
     for group in in_groups(patients, PATIENTS_PER_JOB):
         with service.database.read() as connection:
             records = frames.read_frames(
@@ -65,14 +68,17 @@ def _replay(
                 lexicon=lexicon,
                 with_text=live.study.uses_words,
             )
-        parts.append(_episodes(live, records, group, service.settings.timezone, since, time))
-    found = [part for part in parts if len(part)]
-    return pd.concat(found, ignore_index=True) if found else pd.DataFrame()
+        scores = _scores(live, records, group, timezone, since, time)
+        if len(scores):
+            known = observed_outcomes(live.model, records, timezone=timezone, now=data_end or since)
+            scores = scores.merge(known, how="left", on=["patient_id", "episode"])
+            parts.append(scores.join(_people(records, group, time), on="patient_id"))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
-def _episodes(
+def _scores(
     live: LiveModel,
-    records: Mapping[str, pd.DataFrame],
+    records: Records,
     patients: Sequence[str],
     timezone: str,
     since: datetime,
@@ -91,23 +97,17 @@ def _episodes(
     scores = scores.loc[
         scores["index_time"] >= since, ["patient_id", "episode", "index_time", "risk", "inputs"]
     ]
-    if scores.empty:
-        return scores
     cutoff = live.deployment.cutoff if use_text else live.deployment.structured_cutoff
     # Only recent predictors are compared for drift, and a whole trust's would fill the memory.
     is_recent = scores["index_time"] >= time - _drift_window(live)
-    scores = scores.assign(
-        flagged=scores["risk"] >= cutoff, inputs=scores["inputs"].where(is_recent)
-    )
-    known = observed_outcomes(live.model, records, timezone=timezone, now=time)
+    return scores.assign(flagged=scores["risk"] >= cutoff, inputs=scores["inputs"].where(is_recent))
+
+
+def _people(records: Records, patients: Sequence[str], time: datetime) -> pd.DataFrame:
     care = pd.DataFrame.from_dict(care_of(records, patients, time), "index", columns=Care._fields)
     traits = ["ethnicity", "opt_out"]
     people = latest_versions(records.get("patients"), "patient_id", traits)
-    return (
-        scores.merge(known, how="left", on=["patient_id", "episode"])
-        .join(care, on="patient_id")
-        .join(pd.DataFrame(list(people.values()), list(people), traits, object), on="patient_id")
-    )
+    return care.join(pd.DataFrame(list(people.values()), list(people), traits, object))
 
 
 def _drift_window(live: LiveModel) -> timedelta:

@@ -1,7 +1,7 @@
 """Links between pages."""
 
 from typing import Any
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode
 
 from fastapi.responses import RedirectResponse
 
@@ -10,7 +10,7 @@ from carecast.web.sign_in import our_page
 
 def link(address: str, **changes: Any) -> str:
     """The address with these query parameters set, or removed if None or empty."""
-    path, query = urlsplit(address)[2:4]
+    path, _, query = address.partition("?")
     wanted = {**dict(parse_qsl(query)), **changes}
     query = urlencode({name: value for name, value in wanted.items() if value not in (None, "")})
     return f"{path}?{query}" if query else path

@@ -4,6 +4,7 @@ import io
 from urllib.parse import urlsplit
 
 from carecast.web.demo import demo_link
+from carecast_store import tokens
 from carecast_store.batches import Upload
 from carecast_workers import loading
 from carecast_workers.service import Service
@@ -17,8 +18,11 @@ SYN-UPLOAD-3,1975-11-02,male,9,true
 
 
 def prepare(service: Service) -> str:
-    """Make a user for each role, and queue the submitter's batch. Gives the path that signs in."""
+    """Make a user for each role, a batch and a token. Gives the path that signs in."""
     link = urlsplit(demo_link(service))
     files = [Upload("patients.csv", io.BytesIO(_PATIENTS))]
     loading.submit(service, files, "demo-submitter", idempotency_key="demo")
+    with service.database.write() as connection:
+        # Its secret is thrown away.
+        tokens.create(connection, "submitter", by="demo-admin", name="example feed")
     return f"{link.path}?{link.query}"

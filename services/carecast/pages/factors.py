@@ -32,6 +32,7 @@ class Described:
 @dataclass(frozen=True)
 class Factor:
     label: str
+    window: str
     value: str
     usual: str | None
     raises: bool
@@ -55,7 +56,7 @@ def describe(connection: Connection, deployment: Deployment) -> Described:
 
 
 def explain(contributions: list[Row], model: Described, texts: Mapping[int, str]) -> list[Factor]:
-    """`texts` holds the notes that the contributions cite, by row."""
+    """`texts` holds the notes to quote from, by row."""
     largest = max((abs(each["contribution"]) for each in contributions), default=0)
     factors = []
     for each in contributions:
@@ -63,15 +64,18 @@ def explain(contributions: list[Row], model: Described, texts: Mapping[int, str]
         value, usual = _values(
             each["value"], model.columns.get(name), model.distributions.get(name)
         )
+        label, _, window = each["label"].partition(" (past ")
         # A mention and the parent that it implies are the same words.
         places = {(place["note_row"], place["start"]): place for place in each["evidence"]}
         evidence = [
             place | {"excerpt": sentence_around(texts[row], start, place["end"])}
             for (row, start), place in places.items()
+            if row in texts
         ]
         factors.append(
             Factor(
-                label=wording.capital(each["label"]),
+                label=wording.capital(label),
+                window=window and f"past {window.removesuffix(')')}",
                 value=value,
                 usual=usual,
                 raises=each["contribution"] > 0,
@@ -100,5 +104,5 @@ def _values(
         return "Yes" if value else "No", usual
     if predictor.aggregate == "days_since" and predictor.otherwise is not None:
         # The stand-in for "never" would make nonsense of the average too.
-        return "None in that time" if value == predictor.otherwise else wording.amount(value), None
+        return "None" if value == predictor.otherwise else wording.amount(value), None
     return wording.amount(value), None if mean is None else f"average {wording.amount(mean)}"

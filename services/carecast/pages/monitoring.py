@@ -1,5 +1,6 @@
 """Monitoring: whether a live model is still right, and whether its data are still the same."""
 
+import math
 from datetime import date
 from typing import Annotated, Any
 
@@ -60,10 +61,11 @@ def _outcome_charts(months: list[Row], validation_auc: float | None) -> dict[str
     if validation_auc and any(aucs[0].values):
         aucs.append(Series("At validation", "reference", [validation_auc] * len(matured)))
     flagged = [measured("Flagged, with 95% interval", months, "flag_rate")]
-    lowest = min((row["auc_ci"][0] or row["auc"] or 1 for row in matured), default=1)
+    ends = [end for row in matured for end in (row["auc"], *row["auc_ci"]) if end is not None]
+    lowest = max(min(ends, default=1), 0)
     return {
         "cases": Chart(labels, counts),
-        "auc": Chart(labels, aucs, floor=0.5 if lowest >= 0.5 else 0, ceiling=1),
+        "auc": Chart(labels, aucs, floor=min(0.5, math.floor(5 * lowest) / 5), ceiling=1),
         "flagged": Chart([row["label"] for row in months], flagged, is_share=True),
     }
 

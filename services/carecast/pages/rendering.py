@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from typing import Any, NamedTuple
-from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from fastapi import Request, Response
@@ -54,7 +53,7 @@ def render(request: Request, template: str, /, *, status: int = 200, **context: 
     if template != "error.html":
         with suppress(DatabaseUnavailableError):
             shown = banners.read(who)
-    here = f"{quote(request.scope['path'])}?{request.scope['query_string'].decode('latin-1')}"
+    here = b"?".join([request.scope["raw_path"], request.scope["query_string"]]).decode("latin-1")
     common = {
         "who": who,
         "status": status,

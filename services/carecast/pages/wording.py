@@ -25,7 +25,7 @@ def frequencies(*risks: float) -> list[Frequency]:
     """Risks out of the same number, so that they compare: 10 if that is fair to each, else 100."""
     tenths = [round(10 * risk) for risk in risks]
     fair = all(
-        abs(count / 10 - risk) <= risk / 5 for count, risk in zip(tenths, risks, strict=True)
+        abs(count / 10 - risk) <= risk / 8 for count, risk in zip(tenths, risks, strict=True)
     )
     out_of = 10 if fair and len(set(tenths)) == len(tenths) else 100
     return [Frequency(round(out_of * risk), out_of) for risk in risks]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Form, Request, Response
 
+from carecast.pages import factors
 from carecast.pages.addresses import go_to
 from carecast.pages.forms import FAULTS, Text, refused
 from carecast.pages.patients import Redo, patient_page
@@ -49,12 +50,14 @@ def alerts(
         rows, total = worklist.list_alerts(connection, who, wanted, _PER_PAGE, offset)
         tally = worklist.tally(connection, who)
         people = case_notes.people(connection, [row["patient_id"] for row in rows])
-        factors = case_notes.contributions(connection, [row["score_id"] for row in rows])
-        live = deployments.live(connection)
+        stored = case_notes.contributions(connection, [row["score_id"] for row in rows])
+        models = {deployment.id: deployment for deployment in deployments.history(connection)}
+        for row in rows:
+            deployment_id, contributions = stored[row["score_id"]]
+            model = factors.describe(connection, models[deployment_id])
+            raising = [each for each in factors.explain(contributions, model, {}) if each.raises]
+            row |= {"person": people.get(row["patient_id"]), "reasons": raising[:_REASONS_SHOWN]}
     record_listing(service, who, [row["patient_id"] for row in rows], "worklist")
-    for row in rows:
-        raising = [each for each in factors.get(row["score_id"], []) if each["contribution"] > 0]
-        row |= {"person": people.get(row["patient_id"]), "reasons": raising[:_REASONS_SHOWN]}
     return render(
         request,
         "worklist.html",
@@ -66,7 +69,7 @@ def alerts(
             for name, held in _VIEWS.items()
         },
         teams=sorted({each["team"] or UNASSIGNED for each in tally}),
-        live=live,
+        live=[deployment for deployment in models.values() if deployment.state == "live"],
     )
 
 

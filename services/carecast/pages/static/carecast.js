@@ -1,45 +1,49 @@
 // Every page works without this script. It adds the design system's behaviour, and live updates.
 import { initAll } from "./nhsuk/nhsuk-frontend.min.js";
 
-const POLL_MILLISECONDS = 1500;
-let latestRequest = 0;
+// Watching stops in the end, or it would keep an unattended session open.
+const WATCH_MINUTES = 20;
+const served = new WeakMap();
+const latestRequest = {};
 
-// Bring the page's `data-live` regions up to date. False if a later request overtook this one.
-async function update(address) {
-  const request = ++latestRequest;
+// Bring some regions up to date from a fresh copy of the page.
+async function update(selector, address) {
+  const request = (latestRequest[selector] = {});
   const response = await fetch(address);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (request !== latestRequest) return false;
+  if (request !== latestRequest[selector]) return;
   if (response.redirected) location.assign(response.url);
-  for (const region of document.querySelectorAll("[data-live]")) {
+  for (const region of document.querySelectorAll(selector)) {
     const fresh = page.getElementById(region.id);
     if (!fresh) continue;
     region.toggleAttribute("data-pending", fresh.hasAttribute("data-pending"));
-    if (fresh.innerHTML !== region.lastServed) {
-      region.lastServed = fresh.innerHTML;
+    // Left alone if nothing changed, so that the focus stays where it was.
+    if (fresh.innerHTML !== (served.get(region) ?? region.innerHTML)) {
+      served.set(region, fresh.innerHTML);
       region.replaceChildren(...fresh.childNodes);
     }
   }
-  return true;
 }
 
 async function watch() {
-  while (document.querySelector("[data-pending]")) {
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+  let waited = 0;
+  while (document.querySelector("[data-pending]") && waited < WATCH_MINUTES * 60_000) {
+    const pause = Math.min(700 + waited / 10, 10_000);
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    if (document.hidden) continue;
+    waited += pause;
     // If the service is restarting, the next turn will try again.
-    if (!document.hidden) await update(location.href).catch(() => {});
+    await update("[data-live]", location.href).catch(() => {});
   }
 }
 
-for (const region of document.querySelectorAll("[data-live]")) region.lastServed = region.innerHTML;
-
-for (const slider of document.querySelectorAll("input[data-labels]")) {
-  slider.addEventListener("input", async () => {
-    slider.setAttribute("aria-valuetext", JSON.parse(slider.dataset.labels)[slider.value]);
-    const address = `?${new URLSearchParams(new FormData(slider.form))}`;
-    if (await update(address)) history.replaceState(null, "", address);
-  });
-}
+document.addEventListener("input", ({ target: slider }) => {
+  if (!slider.dataset.labels) return;
+  slider.setAttribute("aria-valuetext", JSON.parse(slider.dataset.labels)[slider.value]);
+  const address = `?${new URLSearchParams(new FormData(slider.form))}`;
+  history.replaceState(null, "", address);
+  update("[data-follows-slider]", address);
+});
 
 // Paper cannot be unfolded.
 addEventListener("beforeprint", () => {
@@ -50,6 +54,7 @@ addEventListener("beforeprint", () => {
   });
 });
 
+for (const region of document.querySelectorAll("[data-live]")) served.set(region, region.innerHTML);
 document.body.classList.add("js-enabled", "nhsuk-frontend-supported");
 initAll();
 watch();
