@@ -5,18 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from carecast_store.errors import InputError
 from carecast_store.reading.batches import Unreadable
 from carecast_store.reading.columns import Columns, merge_repeats
 from carecast_store.reading.file_types import read_batches
 from carecast_store.reading.joins import Index
 from carecast_store.reading.mapping import Join, Rule, load_mapping, standard
-from carecast_store.reading.names import named_in, snake, squash
+from carecast_store.reading.names import COLUMN_NAMES, named_in, nearest, snake, squash
 from carecast_store.reading.options import ReadOptions
-from carecast_store.reading.rows import all_columns
 from carecast_store.reading.sources import Source
 from carecast_store.records import TABLES, RecordTable
-
-OUR_NAMES = {squash(column.name) for table in TABLES.values() for column in all_columns(table)}
 
 
 @dataclass(frozen=True)
@@ -43,22 +41,25 @@ class Catalogue:
             if squash(name) not in self.joined | self.skipped:
                 plain = Target(table, Rule(keep_other_columns=True))
                 self._targets.setdefault(squash(name), [plain])
-        self._kinds = {kind: kind for kind in (*self._targets, *self.joined, *self.skipped)}
+        self.kinds = {kind: kind for kind in (*self._targets, *self.joined, *self.skipped)}
         for ours, theirs in self.mapping.files.items():
-            self._kinds |= dict.fromkeys(map(squash, theirs), squash(ours))
+            if squash(ours) not in self.kinds:
+                close = nearest(ours, self.kinds)
+                raise InputError(f"files.{ours} in the mapping is no table; the nearest is {close}")
+            self.kinds |= dict.fromkeys(map(squash, theirs), squash(ours))
 
     @cached_property
     def known(self) -> set[str]:
         """The squashed names of all columns that might be asked for."""
         named = [name for rule in self._rules for name in rule.reads]
         named += [name for theirs in self.mapping.columns.values() for name in theirs]
-        return OUR_NAMES | set(map(squash, named))
+        return COLUMN_NAMES | set(map(squash, named))
 
     def kind(self, source: Source, part: str | None = None) -> str | None:
         """What a file is, by the name of its sheet or key, its own name, or its folders'."""
         labels = [part, source.path.stem, *reversed(source.path.parts[:-1]), source.within]
-        found = (named_in(label, self._kinds) for label in labels if label)
-        return next((self._kinds[name] for name in found if name), None)
+        found = (named_in(label, self.kinds) for label in labels if label)
+        return next((self.kinds[name] for name in found if name), None)
 
     def targets(self, source: Source, part: str | None) -> list[Target]:
         named = self._targets.get(self.kind(source, part) or "", [])

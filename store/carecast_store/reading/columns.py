@@ -111,6 +111,7 @@ class Columns:
             clock = pc.replace_substring_regex(
                 self.get(origin.time), r"^\S{8,10}[ T](\d\d?:)", r"\1"
             )
+            clock = pc.replace_substring_regex(clock, r"^(\d\d?)(\d\d)$", r"\1:\2")
             cells = pc.coalesce(pc.binary_join_element_wise(cells, clock, " "), cells)
         if origin.codes or origin.otherwise is not None:
             cells = recode(cells, origin.codes, origin.otherwise)

@@ -95,6 +95,7 @@ def _patient(patient: Resource, references: References) -> Iterator[Row]:
             "ethnicity": _ethnicity(patient),
             "marital_status": _MARITAL.get(_at(patient, "maritalStatus", "coding", "code")),
             "death_date": _date(patient.get("deceasedDateTime")),
+            "synthetic": "synthetichealth" in str(_at(patient, "identifier", "system")) or None,
         },
     )
 

@@ -90,7 +90,7 @@ def read_table(
     with find_sources([path]) as (sources, refusals):
         if refusals:
             raise _error(refusals)
-        contents = sort_out(sources, as_text, lambda file, reason: None)
+        contents = sort_out(sources, as_text, (), lambda file, reason: None)
         found = (b for s in contents.tables or contents.notes for b in _batches(s, as_text))
         batch = _joined(_one_table(Path(path).name, found))
     if len(batch) and _TOTAL.fullmatch(next(iter(batch.columns.values()))[-1].as_py() or ""):
@@ -109,7 +109,7 @@ def read_table(
 
 
 def _note_batches(catalogue: Catalogue, on_skip: OnSkip) -> Iterator[Batch]:
-    contents = sort_out(catalogue.sources, catalogue.known, on_skip)
+    contents = sort_out(catalogue.sources, catalogue.known, catalogue.kinds, on_skip)
     catalogue.sources = contents.tables
     if catalogue.options.format == "fhir":
         batches = fhir_batches(contents.tables, on_skip)

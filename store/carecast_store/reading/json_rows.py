@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from carecast_store.chunks import Refusal
 from carecast_store.reading import limits
-from carecast_store.reading.batches import Batch, Unreadable, part_name, text_array
+from carecast_store.reading.batches import Batch, Unreadable, matches, part_name, text_array
+from carecast_store.reading.names import COLUMN_NAMES, squash
+from carecast_store.records import TABLES
 
 # Numbers stay as written, since they may be ids; `12.0` is how a data frame writes the id 12.
 _DECODER = json.JSONDecoder(
@@ -192,7 +194,7 @@ def _object(cursor: Cursor, numbered: bool) -> Iterator[Item]:
     cursor.take("}")
     if has_tables or (rest and all(isinstance(value, dict) for value in rest.values())):
         for key, value in rest.items():
-            if isinstance(value, dict):
+            if isinstance(value, dict) or (key in TABLES and value is not None):
                 yield Item(_label(key), line, value, 0)
     elif rest:
         yield Item(None, line, rest, sum(len(str(value)) for value in rest.values()))
@@ -220,7 +222,7 @@ def _column(rows: list[dict[str, Any]], key: str) -> pa.Array:
 def _batch(file: str, part: str | None, items: list[Item], names: dict[str, None]) -> Batch:
     label = part_name(file, part)
     rows = [item.value for item in items if not item.fault]
-    return Batch(
+    batch = Batch(
         label,
         {
             name: _column(rows, key)
@@ -231,6 +233,16 @@ def _batch(file: str, part: str | None, items: list[Item], names: dict[str, None
         part,
         has_header=False,
     )
+    for key in names:
+        if (
+            squash(key) in COLUMN_NAMES
+            and key in batch.columns
+            and matches(batch.columns[key], r"^[\[{]").any()
+        ):
+            nested = np.array([isinstance(row.get(key), dict | list) for row in rows])
+            rows = list(compress(rows, ~nested))
+            batch = batch.refuse(nested, key, "holds a list or an object, where one value belongs")
+    return batch
 
 
 def _as_row(item: Item) -> Item:

@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from functools import lru_cache
 from unicodedata import normalize
 
+from carecast_store.records import DELETED, RECORDED_AT, TABLES
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 
 
@@ -13,6 +15,13 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 def squash(name: str) -> str:
     """`Patient ID`, `patient_id` and `PatientId` are all `patientid`."""
     return re.sub(r"[\W_]+", "", normalize("NFKC", name)).casefold()
+
+
+COLUMN_NAMES = {
+    squash(column.name)
+    for table in TABLES.values()
+    for column in (*table.columns, RECORDED_AT, DELETED)
+}
 
 
 def snake(name: str) -> str:

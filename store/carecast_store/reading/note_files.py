@@ -15,6 +15,7 @@ _DATED = re.compile(
     r"(?:(?P<patient>.+?)[_ ])??(?P<day>\d{4}-\d\d-\d\d|(?:19|20)\d{6})"
     r"(?:[T_ ](?P<hour>[0-2]\d)[-.:]?(?P<minute>[0-5]\d)(?:[-.:]?(?P<second>[0-5]\d))?)?(?:[_ ].*)?"
 )
+_PERIOD = re.compile(r"(?i)(?:notes?|export)?[_ -]?(?:19|20)\d\d(?:[-_]\d\d){0,2}")
 UNPLACED = (
     "does not say whose note it is and when; name it PATIENT_2024-03-31.txt or "
     "PATIENT/2024-03-31.txt, or list it in a notes table with no text column"
@@ -27,19 +28,17 @@ def note_id(source: Source) -> str:
 
 
 def patient_and_time(source: Source) -> tuple[str, str] | None:
+    """From a file's name or folder, provided that exactly one id with a digit is in the two."""
     *folders, stem = note_id(source).split("/")
     found = _DATED.fullmatch(stem)
-    # A bare date in a folder named for a table or a period names no patient.
-    folder = (
-        folders[-1]
-        if folders and not re.fullmatch(r"(?i)notes?|\d{4}(-\d\d)?", folders[-1])
-        else None
-    )
-    patient = found and (found["patient"] or folder)
-    if not found or not patient:
+    if not found:
+        return None
+    names = {found["patient"] or "", *(f for f in folders[-1:] if not _PERIOD.fullmatch(f))}
+    patients = [name for name in names if any(map(str.isdigit, name))]
+    if len(patients) != 1:
         return None
     clock = f" {found['hour']}:{found['minute']}:{found['second'] or '00'}" if found["hour"] else ""
-    return patient, found["day"] + clock
+    return patients[0], found["day"] + clock
 
 
 def read_note(source: Source) -> str:

@@ -54,7 +54,7 @@ class _Load:
     def __init__(self, sources: list[Source], options: ReadOptions, on_skip: OnSkip) -> None:
         self.options, self.on_skip = options, on_skip
         self.catalogue = Catalogue(sources, options)
-        contents = sort_out(sources, self.catalogue.known, on_skip)
+        contents = sort_out(sources, self.catalogue.known, self.catalogue.kinds, on_skip)
         self.tables = self.catalogue.sources = contents.tables
         self.notes = contents.notes
         # What notes tables with no text say about the note files beside them.
@@ -89,12 +89,15 @@ class _Load:
         if self.options.format != "fhir" and is_fhir(source):
             raise Unreadable("holds FHIR resources; use --format fhir")
         read = partial(read_batches, source, self.catalogue.known)
+        has_table = False
         for part, group in groupby(read(), key=lambda batch: batch.part):
             rest = iter(group)
             first = next(rest)
             batches = chain([first], rest)
             targets = self.catalogue.targets(source, part)
-            if self.passed_over(source, part) or self.is_cover_sheet(source, first):
+            is_cover = self.is_cover_sheet(first)
+            has_table |= not is_cover
+            if is_cover or self.passed_over(source, part):
                 self.on_skip(first.file, "not one of the tables in use")
             elif targets:
                 yield from self.checked(batches, partial(_of_part, read, part), targets)
@@ -103,7 +106,10 @@ class _Load:
             else:
                 yield _refused(Refusal(first.file, None, None, _unknown(source)))
 
-    def is_cover_sheet(self, source: Source, batch: Batch) -> bool:
+        if not has_table and source.suffix in (".xlsx", ".xlsm"):
+            raise Unreadable("has no sheet with the columns of a record table")
+
+    def is_cover_sheet(self, batch: Batch) -> bool:
         return (
             batch.part is not None
             and batch.has_header

@@ -41,7 +41,7 @@ _SPANS = {"end": "start", "registered_to": "registered_from"}
 _NO_DATE = [-25569, -25568, -25567, -79257]
 _FAR_FUTURE = np.datetime64("2999-01-01", "us").astype(np.int64)
 _NOT_AVAILABLE = pa.array(["NA", "#N/A", "<NA>", "NaN", "nan"])
-_ODD_ID = r'^="|^\d(?:[.,]\d+)?[eE]\+\d+$|^[\[{]|[\x00-\x1f\x{fffd}]'
+_ODD_ID = r'^="|^\d(?:[.,]\d+)?[eE]\+\d+$|[\x00-\x1f\x{fffd}]'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,9 +136,9 @@ class _Check:
             "was rounded by a spreadsheet to the form 9.99E+09; export the column as text",
         )
         self.refuse(
-            matches(cells, r'^\[|^\{["}]|[\x00-\x1f\x{fffd}]'),
+            matches(cells, r"[\x00-\x1f\x{fffd}]"),
             name,
-            "is not an id: it holds a list, a line break or a character that cannot be stored",
+            "is not an id: it holds a line break or a character that cannot be stored",
         )
         return cells
 

@@ -83,11 +83,12 @@ def parse_times(
         present(offsets),
         bool(matches(day_text.unique(), EITHER_ORDER + "$").any()),
     )
-    if serials and (rest := date_only & ~written.valid).any():
+    if serials and (rest := ~present(days) & (date_only | present(clocks))).any():
         kind = pa.struct([("days", pa.int64()), ("microseconds", pa.int64())])
-        days, clocks = each_distinct(day_text.filter(rest), parse_serial, kind).flatten()
-        written.wall[rest] = _integers(days) * DAY + _integers(clocks)
-        written.valid[rest], written.date_only[rest] = present(days), ~present(clocks)
+        days, fractions = each_distinct(day_text.filter(rest), parse_serial, kind).flatten()
+        written.wall[rest] += _integers(days) * DAY + _integers(fractions)
+        written.valid[rest] = present(days)
+        written.date_only[rest] &= ~present(fractions)
     return written
 
 

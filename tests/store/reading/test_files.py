@@ -161,6 +161,26 @@ def test_notes_in_files_are_placed_by_their_names_or_by_a_list(read):
     ]
 
 
+@pytest.mark.parametrize(
+    "name", ["p1/note2_2024-03-01.txt", "letters/2024-03-01.txt", "stays_2024-03-01.txt"]
+)
+def test_a_note_file_is_never_given_to_a_guessed_patient(read, name):
+    found = read({name: "Low mood"})
+    assert found.counts == {}
+    assert len(found.refusals) == 1
+
+
+def test_a_workbook_with_no_table_is_refused(read):
+    assert "no sheet" in read({"patients.xlsx": workbook({"Sheet1": [["client"], [1]]})}).causes
+
+
+def test_a_json_value_of_the_wrong_shape_is_refused(read):
+    note = {"note_id": 1, "patient_id": 1, "time": "2024-01-01", "text": "[sic]", "tags": ["a"]}
+    found = read({"batch.json": json.dumps({"notes": [note | {"text": ["a"]}, note], "stays": 5})})
+    assert found.column("notes", "tags") == ['["a"]']
+    assert found.places == [(1, "text"), (1, None)]
+
+
 def test_a_missing_column_names_the_nearest_but_never_a_patients_cell(read):
     assert (
         "nearest column found is pat_id" in read({"patients.csv": "sex,ward,pat_id\nF,a,1"}).causes

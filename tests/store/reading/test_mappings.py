@@ -39,6 +39,11 @@ def test_a_mapping_renames_files_columns_and_codes(read):
     assert found.column("patients", "patient_id") == ["007"]
 
 
+def test_a_serial_date_joins_a_four_digit_time(read):
+    found = read({"admissions.csv": ADMISSIONS.replace("2/1/2024,9:30", "45293,0930")}, TRUST)
+    assert found.times("stays", "start") == ["2024-01-02 09:30:00"]
+
+
 def test_a_mapped_column_that_is_not_there_is_refused_even_if_optional(read):
     found = read({"admissions.csv": ADMISSIONS.replace("DischDate", "DischargeDate")}, TRUST)
     assert found.counts == {}
