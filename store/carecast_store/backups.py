@@ -12,7 +12,7 @@ from carecast_store import migrations
 from carecast_store.database import Connection, Database, is_postgresql, take_turns
 from carecast_store.errors import InputError
 from carecast_store.schema import metadata
-from carecast_store.sql import arrow_schema, insert_table, record_batch
+from carecast_store.sql import arrow_schema, insert_table
 
 _REVISION = "schema-revision"
 # Opening a store fills these, so they do not show that it is in use.
@@ -90,7 +90,8 @@ def _write_table(connection: Connection, table: sa.Table, file: IO[bytes]) -> No
     size = _FILES_AT_ONCE if _holds_files(table) else _ROWS_AT_ONCE
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
         for rows in connection.execute(query.execution_options(yield_per=size)).partitions():
-            writer.write_batch(record_batch(rows, schema))
+            columns = map(list, zip(*rows, strict=True))
+            writer.write_table(pa.table(list(columns), schema=schema))
 
 
 def _read_table(connection: Connection, table: sa.Table, file: IO[bytes]) -> None:

@@ -14,7 +14,7 @@ from carecast_store.database import Connection, is_postgresql
 from carecast_store.schema.base import Instant
 
 Row = dict[str, Any]
-_FETCH_ROWS = 50_000
+_FETCH_ROWS = 10_000
 
 
 def among(
@@ -65,24 +65,23 @@ def arrow_schema(columns: Iterable[sa.ColumnElement[Any]]) -> pa.Schema:
 
 
 def fetch_table(connection: Connection, query: sa.Select[Any]) -> pa.Table:
-    """A query's rows as columns, holding few Python objects at a time."""
-    schema = arrow_schema(query.selected_columns)
+    """A query's rows as columns."""
+    # SQLite gives flags as 0 and 1, so PostgreSQL is asked to as well.
+    as_numbers = query.with_only_columns(
+        *(
+            sa.cast(column, sa.Integer).label(column.name)
+            if isinstance(column.type, sa.Boolean)
+            else column
+            for column in query.selected_columns
+        )
+    )
+    fetched = arrow_schema(as_numbers.selected_columns)
     batches = []
-    with connection.execute(query) as result:
-        # Straight from the driver: Arrow converts a column far faster than SQLAlchemy its values.
+    with connection.execute(as_numbers) as result:
+        # Straight from the driver: Arrow converts rows far faster than SQLAlchemy their values.
         while rows := result.cursor.fetchmany(_FETCH_ROWS):
-            batches.append(record_batch(rows, schema))
-    return pa.Table.from_batches(batches, schema)
-
-
-def record_batch(rows: Iterable[Iterable[Any]], schema: pa.Schema) -> pa.RecordBatch:
-    columns = zip(zip(*rows, strict=True), schema.types, strict=True)
-    return pa.record_batch([_array(values, arrow) for values, arrow in columns], schema=schema)
-
-
-def _array(values: tuple[Any, ...], arrow: pa.DataType) -> pa.Array:
-    # SQLite gives flags as 0 and 1.
-    return pa.array(values).cast(arrow) if arrow == pa.bool_() else pa.array(values, arrow)
+            batches.append(pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct(fetched))))
+    return pa.Table.from_batches(batches, fetched).cast(arrow_schema(query.selected_columns))
 
 
 def insert_table(connection: Connection, table: sa.Table, rows: pa.Table) -> None:

@@ -13,14 +13,13 @@ from carecast_store import ledger, mentions
 from carecast_store.database import DatabaseUnavailableError
 from carecast_workers.attempts import run_next, runner_name
 from carecast_workers.failures import describe
+from carecast_workers.process import tune, usable_cores
 from carecast_workers.service import Service
 from carecast_workers.settings import Settings
 from carecast_workers.sweeping import SWEEP_SECONDS, sweep
 
 _POLL_SECONDS = 0.25
 _SHUTDOWN_SECONDS = 20
-# Fewer jobs than this are done before another process has loaded its libraries.
-_JOBS_PER_HELPER = 30
 _log = logging.getLogger(__name__)
 
 
@@ -72,39 +71,32 @@ def warm_up(service: Service) -> None:
 def finish_jobs(
     service: Service,
     batch_id: int | None = None,
-    *,
-    processes: int = 1,
     progress: Callable[[int], None] = lambda pending: None,
 ) -> None:
     """Work through the ledger, beside any other runner, until a batch's jobs or all are done."""
     runner = runner_name()
-    with _helpers(
-        service.settings, min(processes - 1, _pending(service, batch_id) // _JOBS_PER_HELPER)
-    ):
-        while pending := _pending(service, batch_id):
-            progress(pending)
-            if not run_next(service, runner, 1):
-                with service.database.write() as connection:
-                    ledger.expire_leases(connection)
-                time.sleep(_POLL_SECONDS / 5)
+    while pending := pending_jobs(service, batch_id):
+        progress(pending)
+        if not run_next(service, runner, 1):
+            with service.database.write() as connection:
+                ledger.expire_leases(connection)
+            time.sleep(_POLL_SECONDS / 5)
     progress(0)
 
 
-def _pending(service: Service, batch_id: int | None) -> int:
+def pending_jobs(service: Service, batch_id: int | None = None) -> int:
     with service.database.read() as connection:
         counts = ledger.counts(connection, batch_id)
     return counts["queued"] + counts["running"]
 
 
 @contextmanager
-def _helpers(settings: Settings, count: int) -> Iterator[None]:
-    if count < 1:
-        yield
-        return
+def other_cores(service: Service) -> Iterator[None]:
+    """Run jobs in a process on each spare core. Each takes some seconds to start."""
     context = multiprocessing.get_context("spawn")
     stopping = context.Event()
-    arguments = settings, stopping, os.getpid()
-    helpers = [context.Process(target=_help, args=arguments) for _ in range(count)]
+    arguments = service.settings, stopping, os.getpid()
+    helpers = [context.Process(target=_help, args=arguments) for _ in range(usable_cores() - 1)]
     for helper in helpers:
         helper.start()
     try:
@@ -116,11 +108,13 @@ def _helpers(settings: Settings, count: int) -> Iterator[None]:
 
 
 def _help(settings: Settings, stopping: ProcessEvent, parent: int) -> None:
+    tune()
     runner = runner_name()
     with suppress(KeyboardInterrupt, DatabaseUnavailableError), Service(settings) as service:
+        warm_up(service)
         while not stopping.is_set() and os.getppid() == parent:
             if not _carry_on(lambda: run_next(service, runner, 1)):
-                stopping.wait(_POLL_SECONDS)
+                time.sleep(_POLL_SECONDS)
 
 
 def _carry_on(work: Callable[[], object]) -> object:

@@ -35,13 +35,15 @@ def demo(
     say("Everything in this demo is synthetic: no real person is in it.")
     from carecast.pages.demo import prepare
     from carecast_store.status import counts
+    from carecast_workers.embedded import other_cores
     from carecast_workers.service import Service
 
     with Service(_own_settings(out)) as service:
-        _load_trust(service, patients)
-        _run_and_deploy(service, out)
-        sign_in = prepare(service)
-        finish_jobs(service, "Scoring, raising alerts")
+        with other_cores(service):
+            _load_trust(service, patients)
+            _run_and_deploy(service, out)
+            sign_in = prepare(service)
+            finish_jobs(service, "Scoring, raising alerts")
         with service.database.read() as connection:
             totals = counts(connection)
         print(f"{totals['scores']:,} scores and {totals['alerts']:,} alerts, on synthetic data.")

@@ -1,6 +1,7 @@
 """Commands that put models to work: deploy, rollback and score."""
 
 import getpass
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,8 @@ import typer
 from carecast.cli.progress import finish_jobs, say
 
 app = typer.Typer()
+# Fewer are over before another process has started.
+_JOBS_FOR_MORE_CORES = 10
 
 
 @app.command()
@@ -66,7 +69,9 @@ def score() -> None:
             if not deployments.live(connection):
                 raise InputError("no model is live: run a study, then `carecast deploy DIR`")
         sweep(service)
-        finish_jobs(service, "Scoring")
+        many = embedded.pending_jobs(service) > _JOBS_FOR_MORE_CORES
+        with embedded.other_cores(service) if many else nullcontext():
+            finish_jobs(service, "Scoring")
         # Again, for the messages about the alerts just raised.
         sweep(service)
         embedded.finish_jobs(service)

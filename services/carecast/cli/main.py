@@ -19,6 +19,7 @@ from carecast.cli import (
     tables,
     work,
 )
+from carecast_workers import process
 
 app = typer.Typer(
     help="Predict high-cost mental-health care from structured records and clinical notes.",
@@ -46,6 +47,7 @@ app.add_typer(study_files.app, name="study", help="List, show, write and run stu
 
 
 def main() -> None:
+    process.tune()
     try:
         app()
     except Exception as error:

@@ -1,6 +1,5 @@
 """Progress bars and messages, on standard error."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,7 +31,7 @@ def progress_bar(label: str, total: int | None = None) -> Iterator[Callable[...,
         bar.update(task, completed=1, total=1)
 
 
-def finish_jobs(service: "Service", label: str, batch_id: int | None = None) -> None:
+def finish_jobs(service: "Service", label: str) -> None:
     from carecast_workers import embedded
 
     most = 0
@@ -43,4 +42,4 @@ def finish_jobs(service: "Service", label: str, batch_id: int | None = None) -> 
             most = max(most, pending)
             advance(most - pending, most)
 
-        embedded.finish_jobs(service, batch_id, processes=os.cpu_count() or 1, progress=show)
+        embedded.finish_jobs(service, progress=show)

@@ -1,6 +1,7 @@
 """Commands that fill and tend the store: load, status, erase, backup and restore."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 DEMO = "demo-submitter"
+# A smaller load is over before another process has started.
+_BYTES_FOR_MORE_CORES = 10_000_000
 
 
 @app.command()
@@ -34,6 +37,7 @@ def load(
 ) -> None:
     """Load records and notes, and finish their jobs. Exits 1 if any row was refused."""
     from carecast_store import batches
+    from carecast_workers.embedded import other_cores
     from carecast_workers.service import Service
 
     options = read_options(format=format, table=table, mapping=mapping, month_first=month_first)
@@ -41,7 +45,10 @@ def load(
         with service.database.read() as connection:
             if DEMO in batches.submitters(connection):
                 say("This store holds the demo's synthetic patients: use another for real ones.")
-        rows, faultless = load_paths(service, paths, options)
+        files = (file for path in paths for file in (path, *path.rglob("*")) if file.is_file())
+        large = sum(file.stat().st_size for file in files) > _BYTES_FOR_MORE_CORES
+        with other_cores(service) if large else nullcontext():
+            rows, faultless = load_paths(service, paths, options)
     for name, count in rows.items():
         print(f"{name}: {count:,} rows")
     if not faultless:

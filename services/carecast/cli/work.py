@@ -1,12 +1,13 @@
 """Commands that run and tend jobs: worker, and jobs ping, dead and retry."""
 
 import logging
-import os
 import signal
 import threading
 from typing import Annotated
 
 import typer
+
+from carecast_workers.process import usable_cores
 
 app = typer.Typer()
 jobs = typer.Typer(help="Check on workers; list and retry dead jobs.", no_args_is_help=True)
@@ -17,12 +18,10 @@ app.add_typer(jobs, name="jobs")
 def worker(
     concurrency: Annotated[
         int | None,
-        typer.Option(min=1, help="Bulk jobs at once, under Celery.  [default: the cores]"),
+        typer.Option(min=1, help="Bulk jobs at once, under Celery.  [default: the cores, up to 8]"),
     ] = None,
 ) -> None:
     """Run jobs: with Celery if CARECAST_REDIS_URL is set, or else by polling the database."""
-    # A process a core: more threads in each would only fight over them.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
     from carecast_workers import celery_worker, embedded, logs
     from carecast_workers.service import Service
     from carecast_workers.settings import Settings
@@ -31,7 +30,7 @@ def worker(
     settings = Settings()
     if settings.redis_url:
         url = settings.redis_url.get_secret_value()
-        raise typer.Exit(celery_worker.work(settings, url, concurrency or os.cpu_count() or 1))
+        raise typer.Exit(celery_worker.work(settings, url, concurrency or usable_cores()))
     stopping = threading.Event()
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, lambda *_: stopping.set())
