@@ -21,6 +21,7 @@ from carecast_models.method import Method, Validation
 from carecast_nlp.lexicon import concepts, lexicon_version
 from carecast_store.errors import InputError
 from carecast_store.reading import ReadOptions, read_table
+from carecast_store.reading.names import squash
 from carecast_store.reading.times import parse_times
 
 Names = str | Sequence[str]
@@ -70,20 +71,36 @@ def compare(
         )
     if seed < 0:
         raise StudyError("The seed must be 0 or more.")
-    layout = Layout(
-        outcome,
-        id,
-        patient,
-        date,
-        validate_from,
-        site,
-        *map(_names, (validate_on, text, text_prefix, drop, factor)),
-    )
     if not isinstance(frame, pd.DataFrame):
-        as_written = {id or "id", patient or "patient_id", site or "id", *layout.text, *layout.drop}
+        as_written = {
+            id or "id",
+            patient or "patient_id",
+            *_names(site),
+            *_names(text),
+            *_names(drop),
+        }
         frame = read_table(frame, options, as_written - {outcome})
     table = frame.rename(columns=str)
-    layout = layout.checked(list(table.columns))
+    headers = {squash(name): name for name in table} | {name: name for name in table}
+
+    def header(name: Any) -> Any:
+        """The column meant, whatever the case and spacing of its name."""
+        return name and headers.get(str(name), headers.get(squash(str(name)), name))
+
+    date = header(date)
+    layout = Layout(
+        header(outcome),
+        id=header(id),
+        patient=header(patient),
+        date=date,
+        validate_from=validate_from,
+        site=header(site),
+        validate_on=_names(validate_on),
+        text=list(map(header, _names(text))),
+        text_prefix=_names(text_prefix),
+        drop=list(map(header, _names(drop))),
+        factors=list(map(header, _names(factor))),
+    ).checked(list(table.columns))
     if date:
         table[date], start = _in_time(table[date], validate_from, options)
         layout = replace(layout, validate_from=start)

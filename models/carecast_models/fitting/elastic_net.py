@@ -69,6 +69,10 @@ class ElasticNet:
         total = 1 + against
         return np.log(total), against / total
 
+    def weights(self, coefficients: np.ndarray) -> np.ndarray:
+        wrong = self.losses(self.columns.times(coefficients))[1]
+        return wrong * (1 - wrong)
+
     def fit(
         self, l1: np.ndarray, l2: np.ndarray, start: np.ndarray, tolerance: float
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -113,8 +117,7 @@ class ElasticNet:
 
     def effective_df(self, coefficients: np.ndarray, l2: np.ndarray, seed: int) -> float:
         """The trace of the hat matrix of one fit; estimated by random probes if it is large."""
-        wrong = self.losses(self.columns.times(coefficients))[1]
-        weights = wrong * (1 - wrong)
+        weights = self.weights(coefficients)
         active = coefficients != 0
         active[0] = True
         chosen = np.flatnonzero(active)

@@ -22,6 +22,9 @@ BLOCKS = {
 }
 # A column with fewer non-zero rows than this is faster kept sparse.
 _THIN = 0.12
+_WIDE_FACTOR = 5
+# The tuned penalty counts for this many well-measured levels.
+_ANCHOR = 4
 
 
 class _Scaled(NamedTuple):
@@ -39,10 +42,12 @@ class PenalisedFitter:
     def __init__(self, sample: Sample, terms: list[Term], method: Method, seed: int) -> None:
         self.sample, self.terms, self.method, self.seed = sample, terms, method, seed
         scaled = [_scale(sample, term, method) for term in terms]
-        self.columns, self.order = _assemble(len(sample), [part.matrix for part in scaled])
+        self.columns, order = _assemble(len(sample), [part.matrix for part in scaled])
         self.scaled = [part._replace(matrix=None) for part in scaled]
         blocks = ["intercept", *(block for part in scaled for block in part.blocks)]
-        self.blocks = np.array(blocks)[self.order]
+        self.blocks = np.array(blocks)[order]
+        ends = np.cumsum([1, *(len(part.blocks) for part in scaled)])
+        self.places = np.split(np.argsort(order), ends)[1:-1]
         self.tuner = None
         if method.penalty is None:
             folds = splitting.folds(sample.patients, sample.outcome, method.tuning_folds, seed)
@@ -83,10 +88,13 @@ class PenalisedFitter:
         l1, l2 = column_penalties(self.blocks, penalties)
         solution, log_odds = net.fit(l1, l2, start, 1e-4 if self.tuner else 1e-12)
 
+        if self.tuner and (suited := self._suit_factors(net, solution, l2)) is not None:
+            l2 = suited
+            solution, log_odds = net.fit(l1, l2, solution, 1e-4)
+
         terms, ranked = [], []
-        ends = np.cumsum([1, *(len(part.blocks) for part in self.scaled)])
-        by_term = np.split(solution[np.argsort(self.order), 0], ends)[1:]
-        for term, part, own in zip(self.terms, self.scaled, by_term, strict=False):
+        for term, part, places in zip(self.terms, self.scaled, self.places, strict=True):
+            own = solution[places, 0]
             if own.any():
                 terms.append(_with_coefficients(term, part.change @ own, part.means))
                 ranked.append(
@@ -108,6 +116,28 @@ class PenalisedFitter:
             held_out_risk=self.tuner.best.held_out_risk if self.tuner else None,
             steps=self._steps(penalties),
         )
+
+    def _suit_factors(
+        self, net: ElasticNet, solution: np.ndarray, l2: np.ndarray
+    ) -> np.ndarray | None:
+        """Ridge penalties with each wide factor's moved towards what its own levels suggest.
+
+        A diagnosis whose levels differ greatly needs less shrinking than a ward whose levels do
+        not. This is one step of MacKay's empirical Bayes update, anchored at the tuned penalty.
+        """
+        wide = [
+            places
+            for term, places in zip(self.terms, self.places, strict=True)
+            if isinstance(term, Factor) and len(places) >= _WIDE_FACTOR and not term.is_text
+        ]
+        if not wide or self.method.l1_ratio:
+            return None
+        information = self.columns.diagonal(net.weights(solution)[:, 0])
+        suited = l2.copy()
+        for own in wide:
+            df = np.sum(information[own] / (information[own] + l2[own]))
+            suited[own] = (df + _ANCHOR) / (np.sum(solution[own] ** 2) + _ANCHOR / l2[own])
+        return suited
 
     def _steps(self, penalties: Penalties) -> list[dict[str, Any]]:
         how = f"{self.method.tuning_folds}-fold cross-validation" if self.tuner else "the study"

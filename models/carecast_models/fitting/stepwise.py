@@ -31,7 +31,8 @@ class Search(NamedTuple):
 class _Move(NamedTuple):
     action: str
     name: str
-    # A cheap lower bound on the deviance after the move.
+    # The deviance after the move: its quadratic approximation, and a cheap lower bound.
+    guess: float
     bound: float
     # The linearised change in the current coefficients, then in any added ones.
     change: np.ndarray
@@ -85,9 +86,9 @@ class _Searcher:
             return self.k * (state.matrix.shape[1] + (width if move.action == "add" else -width))
 
         best, found = self.criterion(state) - _LEAST_GAIN, None
-        for move in sorted(moves, key=lambda move: move.bound + cost(move)):
+        for move in sorted(moves, key=lambda move: move.guess + cost(move)):
             if move.bound + cost(move) > best + _SLACK:
-                break
+                continue
             if self._entropy_bound(state, move) + cost(move) > best + _SLACK:
                 continue
             after = self._make(state, move)
@@ -108,7 +109,8 @@ class _Searcher:
             pull = _divide(fit.covariance[own, own], fit.coefficients[own])
             change = -fit.covariance[:, own] @ pull
             wald = fit.coefficients[own] @ pull
-            yield _Move("drop", name, fit.deviance + wald / (1 + np.abs(change) @ reach), change)
+            least = wald / (1 + np.abs(change) @ reach)
+            yield _Move("drop", name, fit.deviance + wald, fit.deviance + least, change)
 
     def _additions(self, state: _State) -> Iterator[_Move]:
         """If m < 1, an addition gains at most its score statistic × min(2, 1 / (1 - m))."""
@@ -131,8 +133,9 @@ class _Searcher:
             added = _divide(information - cross[:, own].T @ regression[:, own], score[own])
             change = -regression[:, own] @ added
             most = np.abs(change) @ reach + np.abs(added) @ self.reach[own]
-            gain = score[own] @ added / max(1 - most, 0.5) if most < 1 else np.inf
-            yield _Move("add", name, fit.deviance - gain, np.concatenate([change, added]))
+            gain = score[own] @ added
+            bound = fit.deviance - gain / max(1 - most, 0.5) if most < 1 else -np.inf
+            yield _Move("add", name, fit.deviance - gain, bound, np.concatenate([change, added]))
 
     def _entropy_bound(self, state: _State, move: _Move) -> float:
         fit, width = state.fit, state.matrix.shape[1]
@@ -151,7 +154,12 @@ class _Searcher:
         fit, guess = state.fit, None
         if move.action == "add":
             names = [*state.names, move.name]
-            start = np.r_[fit.coefficients, np.zeros(len(self.design.columns[move.name]))]
+            added = self.design.matrix[:, self.design.columns[move.name]]
+            start = np.r_[fit.coefficients, np.zeros(added.shape[1])]
+            cross = (added.T * fit.weights) @ state.matrix
+            if fit.runaway is None:
+                own = information_of(added, fit.weights)
+                guess = np.block([[fit.information, cross.T], [cross, own]])
         else:
             names = [name for name in state.names if name != move.name]
             kept = np.delete(np.arange(len(move.change)), self._places(state)[move.name])

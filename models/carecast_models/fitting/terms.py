@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 from scipy import sparse
 
 from carecast_models.errors import StudyError
@@ -88,6 +88,12 @@ class Number(BaseTerm):
     # On the log scale if `log` is set.
     knots: list[float] = []
     flag_missing: bool = False
+
+    @model_validator(mode="after")
+    def _check_knots(self) -> Self:
+        if len(self.knots) in (1, 2) or self.knots != sorted(set(self.knots)):
+            raise ValueError("a spline needs three or more rising knots")
+        return self
 
     @property
     def labels(self) -> list[str]:
@@ -227,7 +233,13 @@ class Words(BaseTerm):
 
     kind: Literal["words"] = "words"
     vocabulary: list[str]
-    idf: list[float]
+    idf: list[PositiveFloat]
+
+    @model_validator(mode="after")
+    def _check_idf(self) -> Self:
+        if len(self.idf) != len(self.vocabulary):
+            raise ValueError("each phrase needs an idf")
+        return self
 
     @property
     def labels(self) -> list[str]:
