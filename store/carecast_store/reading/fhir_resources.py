@@ -90,7 +90,7 @@ def _patient(patient: Resource, references: References) -> Iterator[Row]:
         "patients",
         {
             "patient_id": patient.get("id"),
-            "birth_date": _date(patient.get("birthDate")),
+            "birth_date": patient.get("birthDate"),
             "sex": patient.get("gender"),
             "ethnicity": _ethnicity(patient),
             "marital_status": _MARITAL.get(_at(patient, "maritalStatus", "coding", "code")),

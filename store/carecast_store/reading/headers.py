@@ -42,6 +42,10 @@ def find_header(rows: Rows, known: Collection[str]) -> int | None:
     for index in used:
         if known_names(rows[index], known) >= 2:
             return index
+    ids = [name for name in known if name.endswith("id")]
+    for index in used:
+        if known_names(rows[index], ids):
+            return index
     counts = Counter(len(_filled(rows[index])) for index in used)
     usual = max(counts, key=lambda count: (counts[count] * count, count))
     wide = [index for index in used if len(_filled(rows[index])) * 2 > usual]
@@ -62,6 +66,8 @@ class Header:
     """A name for each column; None for one that has no name and must stay empty."""
 
     names: list[str | None]
+    # R and pandas write row numbers in a first column with no name.
+    numbered: bool
 
     @classmethod
     def of(cls, row: Sequence[str], below: Rows) -> "Header":
@@ -77,14 +83,17 @@ class Header:
         for index, cell in enumerate(cells):
             in_use = index < last and any(_filled(other[index : index + 1]) for other in below)
             names.append(cell or (f"column_{index + 1}" if in_use else None))
-        return cls(names)
+        firsts = _filled([other[0] for other in below if len(other) > 1])
+        return cls(names, bool(not cells[0] and firsts and all(map(str.isdigit, firsts))))
 
     def apply(self, batch: Batch) -> Batch:
         """Name a batch's columns, which come in order, and drop the rows that are not data."""
         batch = batch.keep(~self._not_data(list(batch.columns.values())))
         columns: dict[str, pa.Array] = {}
         unnamed = np.zeros(len(batch), bool)
-        for name, cells in zip(self.names, batch.columns.values(), strict=True):
+        for name, cells in list(zip(self.names, batch.columns.values(), strict=True))[
+            self.numbered :
+        ]:
             if name is None:
                 unnamed |= present(tidy(cells))
                 continue

@@ -175,7 +175,8 @@ def _array(cursor: Cursor, part: str | None, numbered: bool) -> Iterator[Item]:
 
 def _object(cursor: Cursor, numbered: bool) -> Iterator[Item]:
     """The rows of an object keyed by table, or else the object itself as a row."""
-    line, rest, has_tables = cursor.line, {}, False
+    line, has_tables = cursor.line, False
+    rest: dict[str, Any] = {}
     cursor.take("{")
     while cursor.peek() != "}":
         if cursor.peek() != '"':

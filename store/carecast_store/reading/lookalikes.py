@@ -11,6 +11,7 @@ _DATE = re.compile(
     rb"\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{1,4}(?:[ T]\d[\d:.+\- APMZapm]{0,30})?"
 )
 _ID = re.compile(rb"(?=\D{0,63}\d)[\w./-]{1,64}|\d{3} \d{3} \d{4}")
+_FIGURE = re.compile(rb" .*|[\d.]+")
 _WORD = re.compile(rb"[\w./-]{1,64}")
 
 
@@ -29,9 +30,7 @@ class RowShape:
         """Whether one line ends as a row would, and another begins as one would."""
         *leading, after = beginning.split(self._separator, self._leading)
         _, *trailing = ending.rsplit(self._separator, self._trailing)
-        if len(leading) < self._leading:
-            return False
-        whole = len(trailing) == self._trailing
+        whole = (len(leading), len(trailing)) == (self._leading, self._trailing)
         cells = [cell.strip(b'"') for cell in leading + (trailing if whole else [])]
         cells += [b""] * (self._leading + self._trailing - len(cells))
         ids = [at for at in self._ids if self._id.fullmatch(cells[at])]
@@ -40,9 +39,16 @@ class RowShape:
         # With no date to go by, more is asked. Prose has a space after its commas.
         alike = [at for at in ids if _family(cells[at]) == _family(self._ids[at])]
         if self._dates:
-            return whole and sum(not cells[at].isdigit() for at in alike) >= 2
+            # The row's own date may be what is wrong with it; a line of figures is no row.
+            figures = all(_FIGURE.fullmatch(cells[at]) for at in self._dates)
+            stems = [at for at in alike if _stem(cells[at]) == _stem(self._ids[at]) != b""]
+            return len(stems) >= 2 or (whole and len(alike) >= 2 and not figures)
         prose = self._leading == 1 and after.startswith(b" ")
         return whole and not prose and len(alike) >= max(1, min(2, len(self._ids)))
+
+
+def _stem(identifier: bytes) -> bytes:
+    return identifier.rstrip(b"0123456789")
 
 
 def _family(identifier: bytes) -> str:

@@ -28,6 +28,7 @@ from carecast_store.reading.surveys import Survey
 from carecast_store.reading.times import (
     EARLIEST,
     LATEST,
+    mid_period,
     only_database_midnights,
     parse_times,
     to_utc,
@@ -162,6 +163,8 @@ class _Check:
 
     def time(self, column: Column, cells: pa.Array) -> pa.Array:
         name, given = column.name, present(cells)
+        if name == "birth_date":
+            cells = mid_period(cells)
         written = parse_times(cells, self.options.day_first, past=name == "birth_date")
         if written.needed_order and (cause := self.survey.orders[name].contradiction):
             line = self.survey.orders[name].first_contrary_line

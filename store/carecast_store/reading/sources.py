@@ -176,7 +176,7 @@ def _on_disk(
                 if within:
                     raise Unreadable("is not an ordinary file")
                 path = _kept(path, stack)
-            source = Source(name, partial(path.open, "rb"), path.stat().st_size, within)
+            source = Source(name, lambda: path.open("rb"), path.stat().st_size, within)
         if source.suffix == ".zip":
             yield from _members(replace(source, within=None), stack)
         else:

@@ -92,6 +92,19 @@ def parse_times(
     return written
 
 
+def mid_period(cells: pa.Array) -> pa.Array:
+    """Take a bare year as 1 July and a bare month as its 15th."""
+    if not pc.less(pc.binary_length(cells), 8).true_count:
+        return cells
+    for pattern, date_text in (
+        (r"^((?:19|20)\d\d)$", r"\1-07-01"),
+        (r"^(\d{4})[-/](\d\d)$", r"\1-\2-15"),
+        (r"^(\d\d?)[-/](\d{4})$", r"\2-\1-15"),
+    ):
+        cells = pc.replace_substring_regex(cells, pattern, date_text)
+    return cells
+
+
 def only_database_midnights(cells: pa.Array) -> bool:
     cells = cells.drop_null()
     if len(cells) and not cells[0].as_py().endswith(".000", 0, 23):

@@ -44,6 +44,26 @@ def test_rows_are_told_from_lines_of_a_note_in_any_order_of_columns(read, order)
     assert found.places == [(2, None), (3, None)]
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [("1,11,2024-01-01", "2,12,never"), ("n1,p1,2024-01-01", "n2,p2")]
+)
+def test_a_swallowed_row_is_noticed_though_it_is_faulty_too(read, first, second):
+    found = read({"notes.csv": f'{HEADER}{first},"open\n{second},height 5"\n'})
+    assert found.counts == {"notes": 0}
+    assert found.places == [(2, None), (3, None)]
+
+
+def test_a_line_of_figures_in_a_note_is_no_row(read):
+    found = read({"notes.csv": f'{HEADER}101,55,2024-01-01,"Obs\n120,80,70,36"\n'})
+    assert found.counts == {"notes": 1}
+
+
+def test_titles_and_row_numbers_are_not_data(read):
+    clean = read({"patients.csv": "patient_id\n7\n8"}).tables
+    assert read({"patients.csv": "Patient list\n\npatient_id\n7\n8"}).tables == clean
+    assert read({"patients.csv": ",patient_id\n0,7\n4,8"}).tables == clean
+
+
 def test_a_quote_inside_unquoted_text_is_text(read):
     assert read({"notes.csv": notes("5'10\" tall")}).column("notes", "text") == ["5'10\" tall"]
 

@@ -95,6 +95,12 @@ def test_ends(read):
     assert found.times("stays", "end") == ["2020-01-01 23:59:59.999999", None, None, None]
 
 
+def test_a_partial_date_of_birth_is_taken_at_its_middle(read):
+    found = read({"patients.csv": "patient_id,birth_date\na,1980\nb,1980-02\nc,2/1980"})
+    days = [time[:10] for time in found.times("patients", "birth_date")]
+    assert days == ["1980-07-01", "1980-02-15", "1980-02-15"]
+
+
 def test_a_two_digit_year_of_birth_is_in_the_past(read):
     found = read({"patients.csv": "patient_id,birth_date\na,1/2/55\nb,1/2/05"})
     assert [time.year for time in found.column("patients", "birth_date")] == [1955, 2005]
