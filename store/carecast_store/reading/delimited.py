@@ -58,6 +58,8 @@ class _Scanner:
             rb"%b(?:%b%b){0,%d}+%b" % (cell, mark, cell, self.width + 50, _END)
         )
         self.filler = re.compile(rb'(?:%b|[\s\x1a%b]|"")*+' % (FOOTER.encode(), mark))
+        # Prose has a space after its commas, so most notes need no closer look.
+        self.unspaced = re.compile(re.escape(self.separator) + rb"(?! )")
         self.blank_lines = re.compile(rb"[\r\n]++")
 
         self.sound: list[bytes] = []
@@ -124,10 +126,12 @@ class _Scanner:
 
     def swallowed(self, row: bytes) -> list[int]:
         """Which later lines of a row look like rows themselves, counting its first as 0."""
+        if not self.unspaced.search(row, row.find(b'"'), row.rfind(b'"')):
+            return []
         cells, found, passed = self.cells(row), [], 0
         for text, cell in enumerate(cells):
-            if len(lines := cell.splitlines()) > 1:
-                if self.separator in cell:
+            if cell.startswith(b'"') and len(lines := cell.splitlines()) > 1:
+                if self.unspaced.search(cell):
                     shape = self.shape(cells, text)
                     # An empty line may lie between two rows.
                     filled = [(at, line) for at, line in enumerate(lines) if line]
