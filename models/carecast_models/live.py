@@ -76,10 +76,11 @@ def _reasons(study: Study, records: Records, candidates: Candidates, now: int) -
     noun = "patient record" if study.cohort.entry == "date" else study.cohort.entry
     reasons = np.full(len(records), f"No {noun} on file", object)
     moments = candidates.moments
+    reasons[moments.patient] = "The index time has not yet been reached"
     # The event that met most criteria says most; of equals, the latest.
     order = np.lexsort((moments.time, candidates.reason, moments.patient))
-    order = order[~candidates.included[order] & (moments.time[order] <= now)]
-    reasons[moments.patient[moments.time > now]] = "The index time has not yet been reached"
+    settled = (moments.time <= now) | (records.death[moments.patient] <= now)
+    order = order[(settled & ~candidates.included)[order]]
     order = order[_last_of_each(moments.take(order))]
     reasons[moments.patient[order]] = np.array(candidates.reasons, object)[candidates.reason[order]]
     return reasons

@@ -62,11 +62,19 @@ def _condition_in_words(column: str, condition: Condition) -> str:
 
 def screen(study: Study, records: Records, moments: Moments) -> Candidates:
     """Apply the study's criteria. Opt-outs and follow-up, which only research heeds, come later."""
-    cohort, view = study.cohort, View(records, study, moments)
     candidates = Candidates(moments, np.full(moments.size, IN, np.int16))
-    entry_day = records.clock.day(moments.entered)
+    _screen_event(candidates, View(records, study, moments))
+    # Most events are often of another kind, and need no further work.
+    of_the_kind = candidates.included
+    rest = candidates.take(of_the_kind)
+    _screen_patient(rest, View(records, study, rest.moments))
+    candidates.reason[of_the_kind], candidates.reasons = rest.reason, rest.reasons
+    return candidates
 
-    _screen_event(candidates, view)
+
+def _screen_patient(candidates: Candidates, view: View) -> None:
+    study, records, moments = view.study, view.records, view.moments
+    cohort, entry_day = study.cohort, records.clock.day(moments.entered)
     if cohort.washout and study.data.start:
         clear_from = add_to_days(np.array([day_number(study.data.start)]), cohort.washout)
         candidates.leave_out(entry_day < clear_from, f"Within the wash-out of {cohort.washout}")
@@ -88,7 +96,6 @@ def screen(study: Study, records: Records, moments: Moments) -> Candidates:
     if (strata := study.strata) and strata.only and strata.levels:
         outside = ~np.isin(categories_of(view, strata.by), strata.levels)
         candidates.leave_out(outside, f"The {strata.by} is not {' or '.join(strata.levels)}")
-    return candidates
 
 
 def _screen_event(candidates: Candidates, view: View) -> None:

@@ -49,9 +49,11 @@ def on_dates(study: Study, records: Records, entered: np.ndarray) -> Moments:
 
 
 def _in_order(study: Study, table: Table, rows: np.ndarray, entered: np.ndarray) -> Moments:
+    order = table.in_order(rows)
+    rows, entered = rows[order], entered[order]
     index = index_times(study, table.clock, entered)
     moments = Moments(table.patient[rows], index, entered, table.time[rows], rows)
-    return moments.take(np.lexsort((table.key[rows], entered, index, moments.patient)))
+    return moments.take(np.lexsort((index, moments.patient)))
 
 
 def entry_events(study: Study, records: Records) -> Moments:
@@ -73,7 +75,7 @@ def _known_at_their_index(study: Study, records: Records, table: Table) -> Momen
     """For each row, the version in force at its own index; failing that, its latest version."""
     index = index_times(study, table.clock, table.time)
     in_force = (table.known_from <= index) & (index < table.known_until)
-    preferred = np.lexsort((index, table.known_until < NEVER * ~in_force, ~in_force, table.key))
+    preferred = np.lexsort((index, ~in_force & (table.known_until < NEVER), ~in_force, table.key))
     rows = preferred[ranges.starts_group(table.key[preferred])]
     moments = _in_order(study, table, rows, table.time[rows])
     if table.name != "stays":
@@ -106,7 +108,9 @@ def entry_rows(view: View) -> Seen:
         seen = Seen(table, moments.row, slots, slots + 1, moments.size)
     index = moments.time[seen.first]
     is_open = table.end[seen.rows] > index
-    seen = replace(seen, rows=table.version_at(table.key[seen.rows], index))
+    seen = replace(seen, rows=table.as_known(seen.rows, index))
+    if table.name == "stays":
+        seen = seen.adding(admission=table.as_known(seen.derived["admission"], index))
     return seen.adding(open=is_open, entry=np.ones(len(index), bool))
 
 
@@ -122,5 +126,4 @@ def episode_keys(study: Study, records: Records, moments: Moments) -> np.ndarray
     """A text key for each entry event that outlasts corrections to it."""
     if study.cohort.entry == "date":
         return records.clock.day(moments.entered).astype("M8[D]").astype(str).astype(object)
-    table = records[study.cohort.table]
-    return table.column(f"{table.name.removesuffix('s')}_id").take(moments.row).texts()
+    return records[study.cohort.table].names_of(moments.row).texts()

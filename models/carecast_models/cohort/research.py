@@ -47,7 +47,7 @@ def start_of_data(study: Study, records: Records) -> int:
     return min(int(records[name].time.min(initial=NEVER)) for name in names)
 
 
-def _entry_years(records: Records, moments: Moments) -> np.ndarray:
+def entry_years(records: Records, moments: Moments) -> np.ndarray:
     return year_of(records.clock.day(moments.entered))
 
 
@@ -89,11 +89,11 @@ class _Builder:
     def build(self) -> ResearchCohort:
         study, records = self.study, self.records
         candidates, years = self._by_date() if study.cohort.entry == "date" else self._by_event()
-        entry_year = _entry_years(records, candidates.moments)
+        entry_year = entry_years(records, candidates.moments)
         if not np.isin(entry_year, years.both).all():
             candidates = candidates.take(np.isin(entry_year, years.both))
         moments = candidates.moments
-        developing = np.isin(_entry_years(records, moments), years.develop)
+        developing = np.isin(entry_years(records, moments), years.develop)
         if study.periods.gap and years.validate:
             opens = gap_opens(years.validate, study.periods.gap)
             entry_day = self.clock.day(moments.entered)
@@ -155,7 +155,14 @@ class _Builder:
         if not moments.size:
             return 0
         amounts = follow(self.study, self.records, moments, self.data_end).amounts
-        return round(float(np.quantile(amounts, outcome.quantile)), 8)
+        threshold = round(float(np.quantile(amounts, outcome.quantile)), 8)
+        if threshold <= amounts.min():
+            raise StudyError(
+                f"Too few events to set a threshold: the {outcome.quantile:g} quantile of the "
+                f"{len(amounts):,} development outcomes is {threshold:g}, which everyone reaches. "
+                "Check that the outcome's tables are loaded, or give a fixed outcome.threshold."
+            )
+        return threshold
 
     def _by_date(self) -> tuple[Candidates, Years]:
         study, clock = self.study, self.clock
@@ -179,7 +186,7 @@ class _Builder:
         study, records = self.study, self.records
         candidates = _eligible(study, records, entry_events(study, records))
         _flow(candidates, f"{self.entrants} on file")
-        entry_year, kept = _entry_years(records, candidates.moments), candidates.included
+        entry_year, kept = entry_years(records, candidates.moments), candidates.included
         ended = self.clock.date(self.data_end + DAY).year
         complete = [year for year in np.unique(entry_year[kept]).tolist() if year < ended]
         # Follow-up may depend on the threshold, and that on the years: so try the latest first.

@@ -8,7 +8,8 @@ from carecast_models.clock import DAY, HOUR, NEVER, month_of, whole_years
 from carecast_models.errors import StudyError
 from carecast_models.features.diagnoses import PREFIX_COLUMNS, derived_from_code, has_code
 from carecast_models.features.seen import Seen
-from carecast_models.features.tables import Records, Values, from_names
+from carecast_models.features.tables import Records
+from carecast_models.features.values import Values, from_names
 from carecast_models.features.view import View
 from carecast_models.study import Study
 from carecast_models.study.measures import Condition, Range
@@ -16,6 +17,8 @@ from carecast_models.study.measures import Condition, Range
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 SEASONS = ["winter", "spring", "summer", "autumn"]
 _DERIVED = {
+    "index": ["hour", "weekday", "season"],
+    "mentions": ["concept", "kind", "group"],
     "patients": ["age"],
     "referrals": ["entry", "open", "nights"],
     "stays": ["entry", "open", "nights", "transfer"],
@@ -31,17 +34,17 @@ def _grouped_lists(study: Study) -> list[str]:
     return [name for name, codes in study.code_lists.items() if isinstance(codes, dict)]
 
 
+def derived_columns(study: Study, table: str) -> list[str]:
+    """The columns that a study can name beyond those that are stored."""
+    return _DERIVED.get(table, []) + _grouped_lists(study) * (table == "diagnoses")
+
+
 def check_column(records: Records, study: Study, table: str, column: str) -> None:
     """Refuse a column that a loaded table does not have: it is most likely mistyped."""
-    if table == "index":
-        known = ["hour", "weekday", "season"]
-    elif len(records[table]):
-        known = records[table].column_names + _DERIVED.get(table, [])
-        known += _grouped_lists(study) * (table == "diagnoses")
-    else:
-        return
-    if column not in known:
-        raise StudyError(f"{table} has no column {column!r}. It has {', '.join(known)}.")
+    if table == "index" or len(records[table]):
+        known = records[table].column_names + derived_columns(study, table)
+        if column not in known:
+            raise StudyError(f"{table} has no column {column!r}. It has {', '.join(known)}.")
 
 
 def always_known(view: View, has_value: np.ndarray) -> np.ndarray:
@@ -124,7 +127,7 @@ def _is_one_of(values: Values, wanted: list[str]) -> np.ndarray:
     patterns = [each for each in wanted if "*" in each]
     names = (name.casefold() for name in values.names)
     found = [name in exact or any(fnmatchcase(name, each) for each in patterns) for name in names]
-    return np.array([*found, False]).take(values.data)
+    return np.array([*found, False])[values.data]
 
 
 def meeting(view: View, seen: Seen, table: str, where: dict[str, Condition]) -> Seen:

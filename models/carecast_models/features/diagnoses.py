@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from carecast_models.features.seen import Seen
-from carecast_models.features.tables import Table, Values, from_names
+from carecast_models.features.tables import Table
+from carecast_models.features.values import Values, from_names
 from carecast_models.study.codes import CodeList, builtin_code_lists, code_ranges
 
 PREFIX_COLUMNS = {"code_1": 1, "code_2": 2, "code_3": 3}

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from carecast_models.features import ranges
 from carecast_models.features.measuring import events
 from carecast_models.features.predictors import Column, Naming, rows_behind
-from carecast_models.features.tables import Mentions
 from carecast_models.features.view import View
 
 CONTRIBUTIONS = 10
@@ -27,14 +27,19 @@ def plain_rows(columns: Mapping[str, np.ndarray], size: int) -> list[dict[str, A
 
 def _evidence(view: View, column: Column) -> dict[int, list[dict[str, int]]]:
     """By slot: the latest mentions that a column counts, a copied passage once."""
-    seen = events(rows_behind(view, column)).slot_by_slot()
-    mentions = seen.table
-    assert isinstance(mentions, Mentions)
-    seen = seen.take(np.lexsort((-seen.rows, -mentions.time[seen.rows], seen.first)))
-    seen = seen.take(np.arange(len(seen.rows)) - np.searchsorted(seen.first, seen.first) < EVIDENCE)
-    places = mentions.places[seen.rows].tolist()
+    seen, mentions = rows_behind(view, column), view.records.mentions
+    # Of a passage's mentions within one note, the first is shown, however they were listed.
+    notes = ranges.starts_group(mentions.note[seen.rows]).cumsum()
+    start, end = (mentions.integers(name, seen.rows) for name in ("start", "end"))
+    seen = events(seen.take(np.lexsort((end, start, notes)))).slot_by_slot()
+    places = np.array([mentions.integers(name, seen.rows) for name in ("note_row", "start", "end")])
+    order = np.lexsort((*places[::-1], -mentions.time[seen.rows], seen.first))
+    slots = seen.first[order]
+    order = order[np.arange(len(order)) - np.searchsorted(slots, slots) < EVIDENCE]
     found: dict[int, list[dict[str, int]]] = {}
-    for slot, (note_row, start, end) in zip(seen.first.tolist(), places, strict=True):
+    for slot, (note_row, start, end) in zip(
+        seen.first[order].tolist(), places.T[order].tolist(), strict=True
+    ):
         found.setdefault(slot, []).append({"note_row": note_row, "start": start, "end": end})
     return found
 

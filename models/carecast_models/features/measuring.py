@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from carecast_models.clock import NEVER, Duration
 from carecast_models.features import ranges
 from carecast_models.features.columns import column_values, meeting
 from carecast_models.features.diagnoses import charlson
 from carecast_models.features.seen import Seen
-from carecast_models.features.tables import Mentions, Values
+from carecast_models.features.tables import Mentions
+from carecast_models.features.values import Values
 from carecast_models.features.view import Hindsight, View
 from carecast_models.study.measures import Measure, Rows
 
@@ -62,14 +64,14 @@ def _having(view: View, spans: Seen, wanted: Rows) -> Seen:
 def by_level(seen: Seen, levels: np.ndarray, count: int) -> Seen:
     """Give each of `count` levels its own run of slots, so that one pass aggregates them all."""
     kept = (levels >= 0) & (levels < count)
-    seen, shift = seen.take(kept), levels[kept] * seen.size
+    seen, shift = seen.take(kept), levels[kept].astype(np.int32) * seen.size
     return replace(seen, first=seen.first + shift, stop=seen.stop + shift, size=seen.size * count)
 
 
 def events(seen: Seen) -> Seen:
     """Each event once: a spell, not its stays, and a passage, not its copies."""
     if isinstance(seen.table, Mentions):
-        return seen.once_per(seen.table.passage[seen.rows])
+        return seen.once_per(pd.factorize(seen.table.integers("passage", seen.rows))[0])
     return seen.once_per(seen.derived["spell"]) if "spell" in seen.derived else seen
 
 
@@ -105,7 +107,7 @@ def _of_column(seen: Seen, values: Values, measure: Measure) -> Values:
         values = Values(values.numbers())
     present = values.present
     if not present.all():
-        seen, values = seen.take(present), values.take(np.flatnonzero(present))
+        seen, values = seen.take(present), values.take(present)
     match measure.aggregate:
         case "distinct":
             return Values(seen.once_per(values.categories().data).count())
@@ -118,14 +120,11 @@ def _of_column(seen: Seen, values: Values, measure: Measure) -> Values:
             sign = 1 if measure.aggregate == "max" else -1
             best = seen.maximum(sign * values.data)
             return Values(np.where(best == -np.inf, np.nan, sign * best))
-    # The rank decides; the row's position rides along in the low bits.
-    ranked = np.arange(len(seen.rows))
+    order = np.arange(len(seen.rows))
     if measure.table not in ("patients", "index"):
-        rank = seen.table.rank[seen.rows].astype(np.int64)
-        rank <<= 32
-        ranked += rank if measure.aggregate == "latest" else -rank
-    best = seen.maximum(ranked)
-    return values.take_or_missing(np.where(best == ranges.LOWEST, -1, best & 0xFFFFFFFF))
+        order = seen.table.in_order(seen.rows)[:: 1 if measure.aggregate == "latest" else -1]
+    best = seen.take(order).maximum(np.arange(len(order)))
+    return values.take(order).take_or_missing(np.maximum(best, -1))
 
 
 def _days_since(view: View, seen: Seen) -> np.ndarray:
@@ -168,10 +167,9 @@ def _cost(view: View, seen: Seen, measure: Measure) -> np.ndarray:
     if seen.table.is_span:
         table, window = seen.table, window_of(view, measure)
         first, last = _nights_inside(view, seen, window)
-        end_day = table.end_day[seen.rows]
-        if not isinstance(view, Hindsight):
-            end_day = last
-        nights = np.where(table.end[seen.rows] < NEVER, end_day, last) - table.start_day[seen.rows]
+        # A predictor knows nothing of the nights to come; an outcome does, once the stay has ended.
+        ended = (table.end[seen.rows] < NEVER) & isinstance(view, Hindsight)
+        nights = np.where(ended, table.end_day[seen.rows], last) - table.start_day[seen.rows]
         begins_inside = (
             table.time[seen.rows] >= view.opening(window)[seen.first % view.moments.size]
         )

@@ -13,7 +13,8 @@ from carecast_models.errors import StudyError
 from carecast_models.features.columns import column_values
 from carecast_models.features.measuring import aggregate, by_level, select, window_of
 from carecast_models.features.seen import Seen
-from carecast_models.features.tables import Mentions, Records, Values, from_names
+from carecast_models.features.tables import Records
+from carecast_models.features.values import Values, from_names
 from carecast_models.features.view import View
 from carecast_models.fitting.inputs import MISSING
 from carecast_models.study import Study
@@ -54,7 +55,7 @@ def _split_rows(view: View, predictor: Predictor) -> tuple[Seen, Values]:
 
 def _level_places(values: Values, levels: list[str]) -> np.ndarray:
     places = {level: place for place, level in enumerate(levels)}
-    return np.array([*(places.get(name, -1) for name in values.names), -1])[values.data]
+    return np.array([*(places.get(name, -1) for name in values.names), -1], np.int32)[values.data]
 
 
 def learn(view: View, predictor: Predictor) -> Predictor:
@@ -159,7 +160,7 @@ def rows_behind(view: View, column: Column) -> Seen:
 def documents(view: View) -> pd.Series:
     """The notes in each look-back as one text, with a sentence that is copied forward once."""
     seen = view.window("notes", view.study.look_back)
-    seen = seen.take(np.argsort(seen.table.rank[seen.rows])).slot_by_slot()
+    seen = seen.take(seen.table.in_order(seen.rows)).slot_by_slot()
     by_slot = seen.rows[np.argsort(seen.first, kind="stable")]
     texts = seen.table.frame["text"].array if len(by_slot) else None
     joined = []
@@ -173,8 +174,7 @@ class Naming:
     """Plain labels and text domains for columns."""
 
     def __init__(self, records: Records, study: Study) -> None:
-        mentions = records["mentions"]
-        assert isinstance(mentions, Mentions)
+        mentions = records.mentions
         self._concepts = {name: mentions.of_concepts(name) for name in ("label", "group", "kind")}
         self._look_back = study.look_back
 

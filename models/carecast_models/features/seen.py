@@ -88,7 +88,8 @@ def link_stays(stays: Seen, is_open: np.ndarray) -> Seen:
     A stay that overlaps another, or begins on the day that another ends, is a transfer.
     """
     table = stays.table
-    order = np.lexsort((table.rank[stays.rows], stays.first))
+    order = table.in_order(stays.rows)
+    order = order[np.argsort(stays.first[order], kind="stable")]
     stays, is_open = stays.take(order), is_open[order]
     end_day = np.where(is_open, OPEN_DAY, table.end_day[stays.rows])
     begins = table.start_day[stays.rows] > ranges.reached_before(stays.first, end_day)

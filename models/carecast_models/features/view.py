@@ -1,6 +1,7 @@
 """The rules on time. Every predictor, criterion and outcome sees records through a view."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from carecast_models.clock import ALWAYS, NEVER, Duration, add_to_days
 from carecast_models.features import ranges
 from carecast_models.features.seen import Moments, Seen, link_stays
-from carecast_models.features.tables import KNOWN_AT_START, Records, Table
+from carecast_models.features.tables import KEYS, KNOWN_AT_START, Records, Table
 from carecast_models.study import Study
 from carecast_models.study.measures import BeforeEntry
 
@@ -73,6 +74,8 @@ class View:
         if name not in self._known:
             if name in ("patients", "index"):
                 self._known[name] = self._patients()
+            elif name == "mentions":
+                return self._mentions_in(self.known("notes"))
             else:
                 seen = self._visible(self.records[name])
                 self._known[name] = self._as_spans(seen) if seen.table.is_span else seen
@@ -92,6 +95,8 @@ class View:
         return self._latest[step][1]
 
     def _cut(self, name: str, window: Duration | str, skip: Duration | None) -> Seen:
+        if name == "mentions":
+            return self._mentions_in(self._cut("notes", window, skip))
         seen = self.known(name)
         if name in ("patients", "index") or not len(seen.rows):
             return seen
@@ -100,6 +105,14 @@ class View:
             seen = self.marking_entry(seen)
         first = None if skip is None else self.outside(seen, skip)
         return seen.within(first, None if window == "all" else self.outside(seen, window))
+
+    def _mentions_in(self, notes: Seen) -> Seen:
+        """In the order in which they became known, so that an original comes before its copies."""
+        table, arrival = notes.table, notes.table.in_order(notes.rows)
+        known = np.maximum(table.time[notes.rows], table.known_from[notes.rows])
+        arrival = arrival[np.argsort(known[arrival], kind="stable")]
+        positions, rows = self.records.mentions.of_notes(notes.rows[arrival])
+        return replace(notes.take(arrival).take(positions), table=self.records.mentions, rows=rows)
 
     def outside(self, seen: Seen, window: Duration | str) -> np.ndarray:
         """The first slot whose window opens after the row has ended."""
@@ -116,7 +129,7 @@ class View:
             else np.maximum(table.time, table.known_from)
         )
         first = self.reaching(index, table, rows, since)
-        stop = self._slots[1:].take(table.patient)
+        stop = self._slots[1:][table.patient]
         replaced = np.flatnonzero(table.known_until < NEVER)
         stop[replaced] = self.reaching(index, table, replaced, table.known_until)
         return Seen(table, rows, first, stop, self.moments.size).take(first < stop)
@@ -142,17 +155,14 @@ class View:
             return seen
         seen = seen.slot_by_slot()
         table, entries = seen.table, self.records[self.study.cohort.table]
-        entry_row = self.moments.row[seen.first]
-        link = {"stays": "stay_id", "contacts": "contact_id", "referrals": "referral_id"}.get(
-            entries.name
-        )
-        if link is None or link not in table.column_names:
+        link = KEYS[entries.name][0]
+        if entries.name == "patients" or link not in table.column_names:
             return seen.adding(entry=np.zeros(len(seen.rows), bool))
         if table is entries:
-            entry = table.key[seen.rows] == table.key[entry_row]
+            entry = table.key[seen.rows] == table.key[self.moments.row[seen.first]]
         else:
-            cited = table.column(link).places_in(entries.column(link).categories().levels)
-            entry = cited[seen.rows] == entries.key[entry_row]
+            ids = entries.names_of(self.moments.row)
+            entry = table.column(link).places_in(ids.levels)[seen.rows] == ids.data[seen.first]
         if "spell" in seen.derived:
             spell = seen.derived["spell"]
             entry = np.bincount(spell, entry)[spell] > 0
@@ -161,12 +171,10 @@ class View:
     def hidden(self, seen: Seen, column: str) -> np.ndarray | None:
         """The rows in which a column still lies in the future."""
         name = seen.table.name
-        declared = (
-            columns for table, columns in self.study.data.known_at_start.items() if table == name
-        )
-        if not seen.table.is_span or column in KNOWN_AT_START[name] or column in next(declared, ()):
-            return None
-        return seen.derived["open"]
+        declared = {str(table): each for table, each in self.study.data.known_at_start.items()}
+        if seen.table.is_span and column not in (*KNOWN_AT_START[name], *declared.get(name, ())):
+            return seen.derived["open"]
+        return None
 
 
 class Hindsight(View):

@@ -206,7 +206,6 @@ def _lists(prepared: Prepared, result: Analysis) -> dict[str, bytes]:
     if prepared.study.lists is None:
         return {}
     helps = (result.results["text_gain"] or {}).get("verdict") == "helps"
-    predictions = result.predictions.iloc[: len(prepared.dataset)]
-    risk = "risk_text" if helps else "risk_structured"
-    ranked = ranked_list(predictions, risk, prepared.study.lists, prepared.described)
+    risks = result.predictions["risk_text" if helps else "risk_structured"].to_numpy()
+    ranked = ranked_list(prepared, risks[: len(prepared.dataset)], prepared.study.lists)
     return {"lists/ranked.csv": ranked.to_csv(index=False, lineterminator="\n").encode()}

@@ -13,14 +13,12 @@ from carecast_models.study.sections import Lists
 _CALENDAR_ORDER = {name: place for place, name in enumerate(WEEKDAYS + SEASONS)}
 
 
-def ranked_list(
-    predictions: pd.DataFrame, risk: str, lists: Lists, described: pd.DataFrame
-) -> pd.DataFrame:
+def ranked_list(prepared: Prepared, risks: np.ndarray, lists: Lists) -> pd.DataFrame:
     """Each patient's latest index time in the latest year, highest risk first."""
-    ranked = predictions[["patient_id", "index_time"]].assign(risk=predictions[risk])
+    ranked = prepared.dataset.rows[["patient_id", "index_time"]].assign(risk=risks)
     if lists.by:
-        ranked[lists.by] = described[lists.by].to_numpy()
-    year = ranked["index_time"].str[:4]
+        ranked[lists.by] = prepared.described[lists.by].to_numpy()
+    year = prepared.entry_year
     ranked = ranked[year == year.max()].drop_duplicates("patient_id", keep="last")
     ranked = ranked.sort_values(["risk", "patient_id"], ascending=[False, True])
     ranked["rank"] = np.arange(1, len(ranked) + 1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from carecast_models.cohort.outcome import follow
-from carecast_models.cohort.research import ResearchCohort, build_cohort, start_of_data
+from carecast_models.cohort.research import ResearchCohort, build_cohort, entry_years, start_of_data
 from carecast_models.dataset import DEVELOPMENT, VALIDATION, Dataset
 from carecast_models.errors import StudyError
 from carecast_models.features.columns import check_column
@@ -40,7 +40,7 @@ class Prepared:
     study: Study
     # The columns of `describe`, and the one that lists are grouped by.
     described: pd.DataFrame
-    threshold: float
+    entry_year: np.ndarray
 
 
 def _loaded(records: Records, *measures: Predictor | Points) -> bool:
@@ -75,6 +75,9 @@ def _fit_to_records(study: Study, records: Records) -> tuple[Study, list[str]]:
         for step in ("tree_on", "logs", "splines")
     }
     steps["interactions"] = [pair for pair in method.interactions if gone.isdisjoint(pair)]
+    if study.model is not None and gone:
+        missing = ", ".join(table for table in study.tables if table not in records)
+        raise StudyError(f"The model needs {', '.join(sorted(gone))}, so load {missing} first.")
     changes = {
         "method": method.model_copy(update=steps) if gone else method,
         "predictors": kept,
@@ -180,4 +183,4 @@ def prepare(study: Study, records: Records, now: int, seed: int = 0) -> Prepared
         warnings=warnings + cautions,
         about=about,
     )
-    return Prepared(dataset, study, _frame(view, described), cohort.threshold)
+    return Prepared(dataset, study, _frame(view, described), entry_years(records, moments))

@@ -26,6 +26,8 @@ def _parse_toml(toml_text: str) -> dict[str, Any]:
         return tomllib.loads(toml_text)
     except tomllib.TOMLDecodeError as error:
         raise StudyError(f"The study is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise StudyError("The study is not valid TOML: it is nested too deeply.") from None
 
 
 def parse_study(toml_text: str) -> Study:

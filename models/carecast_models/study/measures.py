@@ -53,6 +53,7 @@ _ONLY_FOR = {
 }
 # The record table that must be loaded for each table that is derived from another.
 _SOURCES = {"mentions": "notes", "deaths": "patients", "index": "patients"}
+_PRIVATE = {"patient_id", "referral_id", "stay_id", "contact_id", "note_id", "id", "text", "row"}
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,79}")
 
 
@@ -208,6 +209,9 @@ class Predictor(Measure):
             raise ValueError("bands must rise")
         if self.table == "deaths":
             raise ValueError("deaths can only be an outcome")
+        shown = {self.split, self.column if self.aggregate != "distinct" else None}
+        if private := [name for name in shown if name and name.removeprefix("note_") in _PRIVATE]:
+            raise ValueError(f"the values of {private[0]} identify patients, and cannot be shown")
         return self
 
     @property
