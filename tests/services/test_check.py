@@ -52,6 +52,7 @@ def test_check_finds_each_planted_fault(folder):
 def test_check_names_no_patient_and_stores_nothing(folder, tmp_path):
     done = carecast("check", folder, env={"CARECAST_HOME": tmp_path / "home"}, check=False)
     assert "F207" in done.stdout
+    assert "2021-06 to 2021-07, 2021-03 to 2021-04" in done.stdout
     assert "99900000" not in done.stdout + done.stderr
     assert "JONES" not in done.stdout.upper()
     assert not (tmp_path / "home").exists()

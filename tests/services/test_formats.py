@@ -12,7 +12,7 @@ import pytest
 from carecast_demo.trust import write_trust
 from tests.support import carecast
 
-TRUST = {"patients": 600, "seed": 3, "today": date(2025, 6, 30)}
+TRUST = {"patients": 1000, "seed": 3, "today": date(2025, 6, 30)}
 
 
 def typed_tables(folder):

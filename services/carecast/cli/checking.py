@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import date
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,11 +17,13 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_HELD_IN: dict[str, str] = {"deaths": "patients", "mentions": "notes", "index": "patients"}
+
 
 def _obstacle(study: "Study", tables: "dict[str, TableSummary]") -> str | None:
     """Why a study cannot run on these tables. Whether it has enough events, only a run can say."""
-    entry, outcome = study.cohort.table, study.outcome.tables
-    outcome = ["patients" if name == "deaths" else name for name in outcome]
+    entry = study.cohort.table
+    outcome = [_HELD_IN.get(name, name) for name in study.outcome.tables]
     lacking = [name for name in dict.fromkeys(["patients", entry]) if name not in tables]
     if not any(name in tables for name in outcome):
         lacking += [name for name in outcome if name not in lacking]
@@ -68,6 +71,13 @@ def _rows(count: int) -> str:
     return f"{count:,} row" if count == 1 else f"{count:,} rows"
 
 
+def _stretches(months: list[str]) -> list[str]:
+    """Months in a row as one item, the latest first."""
+    runs = groupby(enumerate(months), lambda at: int(at[1][:4]) * 12 + int(at[1][5:]) - at[0])
+    groups = [[month for _, month in run] for _, run in runs]
+    return [" to ".join(dict.fromkeys([group[0], group[-1]])) for group in reversed(groups)]
+
+
 def _table_lines(name: str, table: dict[str, Any]) -> Iterator[str]:
     span = f", {table['first']} to {table['last']}" if table["first"] else ""
     deletions = f", {table['deletions']:,} to delete" if table["deletions"] else ""
@@ -79,7 +89,8 @@ def _table_lines(name: str, table: dict[str, Any]) -> Iterator[str]:
         ("further_columns", "further columns"),
     ):
         if table[key]:
-            yield f"  {label}: {_listed(table[key], 12)}"
+            items = _stretches(table[key]) if key.endswith("months") else table[key]
+            yield f"  {label}: {_listed(items, 12)}"
 
 
 def _refusal_line(group: dict[str, Any]) -> str:
