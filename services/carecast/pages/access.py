@@ -19,6 +19,8 @@ from carecast_workers.service import Service
 
 router = guarded_router(include_in_schema=False, dependencies=ADMIN)
 _PER_PAGE = 100
+# A trust's patients may name thousands. Past this many, a practice is typed in.
+_MOST_PRACTICES_OFFERED = 300
 
 
 class Grant(BaseModel):
@@ -99,7 +101,7 @@ def sign_in_link(request: Request, service: TheService, who: Who, user_id: Id) -
 
 
 @router.get("/admin/teams")
-def list_teams(request: Request, service: TheService) -> Response:
+def list_teams(request: Request, service: TheService, offset: Offset = 0) -> Response:
     with service.database.read() as connection:
         known = caseloads.known_teams(connection)
         people = [user for user in users.list_users(connection) if not user.disabled]
@@ -109,7 +111,9 @@ def list_teams(request: Request, service: TheService) -> Response:
     for user in people:
         for team in user.teams:
             members.setdefault(team, []).append(user)
-    return render(request, "team_members.html", members=members, kinds=kinds)
+    # Practices that nobody follows come last.
+    rows = sorted(members.items(), key=lambda row: kinds.get(row[0]) == "Practice" and not row[1])
+    return render(request, "team_members.html", kinds=kinds, **_paged(rows, offset))
 
 
 @router.get("/admin/tokens")
@@ -152,6 +156,8 @@ def _with_teams(request: Request, template: str, context: dict[str, Any]) -> Res
     service: Service = request.app.state.service
     with service.database.read() as connection:
         known = caseloads.known_teams(connection)
+    if len(known["practices"]) > _MOST_PRACTICES_OFFERED:
+        known["practices"] = []
     return render(request, template, **{"known": known, "secret": None} | context)
 
 
