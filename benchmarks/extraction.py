@@ -33,7 +33,7 @@ def _beside_medspacy(extractor: Any, texts: list[str]) -> Figure:
     ours = timed(lambda: found.extend(extractor.extract_many(texts)))
     # The peer gets just the terms that occur in these notes, which is the kindest list for it.
     terms = {mention.text.lower(): mention.concept for note in found for mention in note}
-    peer = _tuned_medspacy(terms)
+    peer = tuned_medspacy(terms)
     list(peer.pipe(warm_up))
     theirs = timed(lambda: [len(doc.ents) for doc in peer.pipe(texts)])
     words = sum(len(text.split()) for text in texts)
@@ -44,7 +44,7 @@ def _beside_medspacy(extractor: Any, texts: list[str]) -> Figure:
     return Figure("Extraction against tuned medspaCy", theirs / ours, "x", 5, detail)
 
 
-def _tuned_medspacy(terms: dict[str, str]) -> Any:
+def tuned_medspacy(terms: dict[str, str]) -> Any:
     with warnings.catch_warnings():
         import medspacy
         from medspacy.target_matcher import TargetRule

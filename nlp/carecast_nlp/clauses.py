@@ -1,15 +1,15 @@
 """Tells a list from a run of statements: "no voices, visions" but "no voices, sleeping badly"."""
 
-from carecast_nlp import rules
+from carecast_nlp import patterns, rules
 from carecast_nlp.layout import Note
 from carecast_nlp.targets import Target
 from carecast_nlp.vocabulary import Vocabulary
 
 # First token, token after the last, and the names of its rules.
-Cue = tuple[int, int, tuple[str, ...]]
+Cue = tuple[int, int, str]
 Event = Cue | Target
 
-COMMA, AND, OR, CLAUSE, AND_CLAUSE = ("comma",), ("and",), ("or",), ("clause",), ("and_clause",)
+COMMA, AND, OR, CLAUSE, AND_CLAUSE = "comma", "and", "or", "clause", "and_clause"
 _ADJECTIVE_ENDINGS = (
     "ed",
     "ful",
@@ -30,16 +30,19 @@ _LONGEST_LIST = 24
 
 
 class Clauses:
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, list_enders: set[str]) -> None:
         words = rules.load("words")
         self._clause_openers = vocabulary.codes(words["clause_openers"])
         self._likely_openers = vocabulary.codes(words["likely_clause_openers"])
         self._statement_openers = vocabulary.codes(words["statement_openers"])
+        self._qualities = vocabulary.codes(words["qualities"])
         self._sure_marks = vocabulary.codes(words["sure_statement_marks"])
         self._marks = self._sure_marks | vocabulary.codes(words["statement_marks"])
+        self._verbs = vocabulary.codes("is was")
+        self._seen = frozenset(patterns.Expander(vocabulary.code)("<seen>; not; absent; denied"))
         self._joints = "".join(vocabulary.codes("and or nor / ,"))
         self._closers = vocabulary.codes("and or nor")
-        self._list_enders = frozenset(rules.load("cues")["end_lists"])
+        self._list_enders = list_enders
 
     def continues_list(self, codes: str, end: int, previous: Target, target: Target) -> bool:
         if previous[4].type != target[4].type:
@@ -56,7 +59,7 @@ class Clauses:
 
     def role(
         self, note: Note, codes: str, end: int, events: list[Event], position: int
-    ) -> tuple[str, ...] | None:
+    ) -> str | None:
         """What a comma or "and" does. A comma in a list that "or" closes does nothing at all."""
         after = events[position][1]
         is_comma = codes[after - 1] == ","
@@ -75,7 +78,7 @@ class Clauses:
                 if codes[event[1]] in self._clause_openers:
                     break
                 last_item = False
-            elif not self._list_enders.isdisjoint(event[2]):
+            elif event[2] in self._list_enders:
                 if is_comma and last_item and "not_found" in event[2]:
                     return opener  # "cough, fever not present"
                 break
@@ -91,12 +94,22 @@ class Clauses:
         first, last, _, _, sense = target
         codes = note.codes
         if sense.type in _USERS_TYPES:
-            return codes[last] in self._sure_marks
+            # In "no pulse and hypothermia was profound" the verb is the finding's own.
+            has_verb = codes[last] in self._verbs and codes[last + 1 : last + 2] not in self._seen
+            return codes[last] in self._sure_marks or (has_verb and not after_comma)
+        if last - first == 1 and codes[start - 3] == "," and codes[last] in ".,":
+            return False  # one more word in a list of single words
         if codes[first] in self._statement_openers or last - first > 3:
             return True
         return after_comma and (
             first > start + 1
+            or (codes[first] in self._qualities and not self._in_longer_list(codes, start, last))
+            or codes[last - 1] in self._qualities
             or codes[last] in self._marks
             or codes[last - 1] in self._statement_openers
             or note.tokens[last - 1].endswith(_ADJECTIVE_ENDINGS)
         )
+
+    def _in_longer_list(self, codes: str, start: int, end: int) -> bool:
+        """Whether "and" follows the item at `start:end`, or the one before it has its form."""
+        return codes[end] in self._closers or codes[start - 3] in self._qualities

@@ -1,9 +1,11 @@
-"""medspaCy's ConText, run on the outline of a sentence.
+"""medspaCy's ConText, given as little as possible to do.
 
-An outline keeps only cues, targets and the distances between them. ConText needs no more, no
-spaCy Doc has to be built, and sentences with one outline share one answer.
+No spaCy Doc is built. Each cue goes to ConText with only what lies within its reach and can
+matter to it: targets, and cues that may end its scope. Such cases are few, so their answers are
+kept, whatever the words were.
 """
 
+import sys
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,8 +14,9 @@ from medspacy.context import ConTextGraph, ConTextModifier, ConTextRule
 from carecast_nlp import patterns, rules
 from carecast_nlp.vocabulary import Vocabulary
 
-# Distances in words, each followed by a target's type or by the names of a cue's rules.
-Outline = tuple[int | str | tuple[str, ...], ...]
+# A target's type, in capitals; or the names of a cue's rules, with spaces between.
+Item = str
+NOTHING: frozenset[str] = frozenset()
 
 
 class _Place(NamedTuple):
@@ -24,65 +27,139 @@ class _Place(NamedTuple):
     label_: str
 
 
+class _Reach(NamedTuple):
+    rule: str
+    category: frozenset[str]
+    step: int
+    words: int
+    types: frozenset[str]
+    relevant: frozenset[Item]
+
+
 class Context:
     def __init__(self, vocabulary: Vocabulary) -> None:
         expand = patterns.Expander(vocabulary.code)
         data = rules.load("cues")
         self._rules = {name: _rule(name, cue, data["types"]) for name, cue in data["cues"].items()}
-        self.phrases: dict[str, tuple[str, ...]] = {}
+        self.phrases: dict[str, Item] = {}
         for name, cue in data["cues"].items():
             for phrase in expand(cue.get("phrases", "")):
-                self.phrases[phrase] = (*self.phrases.get(phrase, ()), name)
-        # The rules that modify targets; the others only end a scope or mask a false cue.
-        self.active = frozenset(
-            name for name, rule in self._rules.items() if rule.direction in ("FORWARD", "BACKWARD")
-        )
+                known = self.phrases.get(phrase)
+                self.phrases[phrase] = sys.intern(f"{known} {name}") if known else name
+        self._share_forward_rules()
+        cues = {cue: cue.split() for cue in {*self.phrases.values(), *self._rules}}
+        reaches = {
+            name: self._reach(rule, cues)
+            for name, rule in self._rules.items()
+            if rule.direction in ("FORWARD", "BACKWARD")
+        }
+        # The cues that modify targets; the others only end a scope or mask a false cue.
+        self.active: dict[Item, list[_Reach]] = {
+            cue: found
+            for cue in cues
+            if (found := [reaches[name] for name in cues[cue] if name in reaches])
+        }
         inside = {name for name, cue in data["cues"].items() if cue.get("inside_terms")}
-        self.inside_terms = {names for names in self.phrases.values() if inside.intersection(names)}
-        self.categories = lru_cache(maxsize=50_000)(self._categories)
+        self.inside_terms = {cue for cue in cues if inside.intersection(cues[cue])}
+        self.types = {
+            cue: frozenset().union(*(reach.types for reach in self.active.get(cue, ())))
+            for cue in cues
+        }
+        self.end_lists = {cue for cue in cues if set(data["end_lists"]).intersection(cues[cue])}
+        self._modified = lru_cache(maxsize=50_000)(self._run)
 
-    def _categories(self, outline: Outline) -> tuple[frozenset[str], ...]:
-        """For each target in the outline, the categories of the cues that modify it."""
-        targets, modifiers = [], []
-        place = 0
-        for item in outline:
-            if isinstance(item, int):
-                place += item
+    def _share_forward_rules(self) -> None:
+        """Let "was offered" look back, and still look forward as the "offered" that it hides."""
+        forward, only_backward = {}, set()
+        for cue in set(self.phrases.values()):
+            directions = {name: self._rules[name].direction for name in cue.split()}
+            forward[cue] = " ".join(name for name in directions if directions[name] == "FORWARD")
+            if not forward[cue] and "BACKWARD" in directions.values():
+                only_backward.add(cue)
+        shared = {}
+        for phrase, cue in self.phrases.items():
+            if cue in only_backward:
+                for start in range(1, len(phrase)):
+                    if names := forward.get(self.phrases.get(phrase[start:], "")):
+                        shared[phrase] = sys.intern(f"{cue} {names}")
+                        break
+        self.phrases |= shared
+
+    def _reach(self, rule: ConTextRule, cues: dict[Item, list[str]]) -> _Reach:
+        enders = {
+            name
+            for name, other in self._rules.items()
+            if other.direction == "TERMINATE" or other.category in rule.terminated_by
+        }
+        relevant = {*rule.allowed_types, *(cue for cue in cues if enders.intersection(cues[cue]))}
+        return _Reach(
+            rule.literal,
+            frozenset([rule.category]),
+            1 if rule.direction == "FORWARD" else -1,
+            rule.max_scope,
+            frozenset(rule.allowed_types),
+            frozenset(relevant),
+        )
+
+    def categories(self, items: list[Item], places: list[int]) -> dict[int, frozenset[str]]:
+        """The categories that bear on each modified target, by its position among the items.
+
+        `places` says how many words into the sentence each item stands.
+        """
+        found: dict[int, frozenset[str]] = {}
+        count, active = len(items), self.active
+        for origin, cue in enumerate(items):
+            if cue not in active:
                 continue
-            if isinstance(item, str):
-                targets.append(_Place(place, place + 1, item))
-            else:
-                modifiers += [_modifier(self._rules[name], place) for name in item]
-            place += 1
-        graph = ConTextGraph(targets, modifiers)
-        graph.update_scopes()
-        graph.modifiers = [each for each in modifiers if each.rule.literal in self.active]
+            for rule, category, step, words, types, relevant in active[cue]:
+                if types.isdisjoint(items):
+                    continue
+                positions, case = [], []
+                last_target = 0
+                position = origin + step
+                while 0 <= position < count and abs(places[position] - places[origin]) <= words:
+                    item = items[position]
+                    if item in relevant:
+                        positions.append(position)
+                        case.append(item)
+                        if item in types:
+                            last_target = len(case)
+                    position += step
+                if last_target:
+                    for number in self._modified(rule, *case[:last_target]):
+                        found[positions[number]] = found.get(positions[number], NOTHING) | category
+        return found
+
+    def _run(self, name: str, *case: Item) -> list[int]:
+        """Which items the rule modifies, given those in its reach from the nearest outwards."""
+        rule = self._rules[name]
+        step = 1 if rule.direction == "FORWARD" else -1
+        scope = (1, len(case) + 1) if step == 1 else (-len(case), 0)
+        cue = ConTextModifier(rule, 0, 1, None, *scope)
+        targets = []
+        for number, item in enumerate(case, start=1):
+            span = (number * step, number * step + 1)
+            if item.isupper():
+                targets.append(_Place(*span, item))
+                continue
+            for other in map(self._rules.__getitem__, item.split()):
+                if other.category != rule.category:
+                    # medspaCy misses a terminator whose scope contains the one to be ended, so
+                    # each is given no more scope than its own span.
+                    cue.limit_scope(ConTextModifier(other, *span, None, *span))
+        graph = ConTextGraph(targets, [cue])
         graph.apply_modifiers()
-        found: dict[_Place, set[str]] = {target: set() for target in targets}
-        for target, modifier in graph.edges:
-            found[target].add(modifier.category)
-        return tuple(map(frozenset, found.values()))
+        return [abs(target.start) - 1 for target, _ in graph.edges]
 
 
 def _rule(name: str, cue: dict[str, Any], types: dict[str, str]) -> ConTextRule:
-    allowed = " ".join(types.get(word, word) for word in cue.get("applies_to", "").split())
+    allowed = " ".join(types.get(word, word) for word in cue.get("applies_to", "ALL").split())
     return ConTextRule(
         name,
         cue.get("category", name),
         direction=cue.get("direction", "pseudo"),
-        allowed_types=set(allowed.split()) or None,
+        allowed_types=set(allowed.split()),
         max_scope=cue.get("reach"),
         max_targets=cue.get("targets"),
         terminated_by=set(cue.get("ended_by", "").split()),
     )
-
-
-def _modifier(rule: ConTextRule, place: int) -> ConTextModifier:
-    if rule.direction == "FORWARD":
-        scope = (place + 1, place + 1 + rule.max_scope)
-    elif rule.direction == "BACKWARD":
-        scope = (place - rule.max_scope, place)
-    else:
-        # medspaCy misses a terminator whose own scope wholly contains the one to be ended.
-        scope = (place, place + 1)
-    return ConTextModifier(rule, place, place + 1, None, *scope)

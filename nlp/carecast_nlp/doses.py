@@ -99,12 +99,21 @@ def _regimen(text: str, plain: str, reached: int, ceiling: int) -> tuple[list[Do
             if _LATER.search(plain, reached, min(ceiling, match.end() + 30)):
                 break  # a step that is yet to be taken
             doses = _doses(text, match, doses[-1])
-        elif _SPLIT.fullmatch(link) and (match["frequency"] or link.strip() in ("/", "+")):
+        elif _SPLIT.fullmatch(link) and (match["frequency"] or _is_bare_split(link, match)):
             doses += _doses(text, match, doses[-1])
         else:
             break
         reached = match.end()
     return doses, reached
+
+
+def _is_bare_split(link: str, match: re.Match[str]) -> bool:
+    """A second dose with no time of day: "100mg/150mg", or the next column of a table."""
+    return link.strip() in ("/", "+") or (
+        link.isspace()
+        and not match.string[match.end() : match.endpos].strip()
+        and match.string[match.endpos : match.endpos + 1] in ("", "\n")
+    )
 
 
 def _leads_to_dose(link: str, match: re.Match[str]) -> bool:

@@ -1,5 +1,6 @@
 """Text in, mentions out."""
 
+import gc
 import warnings
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,7 +38,17 @@ class _BuiltIn:
         self.terms = BuiltInTerms(self.vocabulary)
 
 
-_built_in = cache(_BuiltIn)
+@cache
+def _built_in() -> _BuiltIn:
+    # Nearly all that is made here lives on, so collecting garbage meanwhile only wastes time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _BuiltIn()
+    finally:
+        if collecting:
+            gc.enable()
+            gc.collect()
 
 
 class Extractor:
@@ -98,7 +109,7 @@ def _sentences(codes: str, targets: list[Target]) -> Iterator[tuple[int, int, li
     number = 0
     while number < len(targets):
         first, after = targets[number][:2]
-        floor = max(0, first - _WINDOW_BEFORE)
+        floor = first - _WINDOW_BEFORE if first > _WINDOW_BEFORE else 0
         start = max(floor, codes.rfind(".", floor, first))
         stop = codes.find(".", after, after + _WINDOW)
         following = bisect_left(targets, (after + _WINDOW if stop < 0 else stop,), number + 1)
@@ -106,7 +117,7 @@ def _sentences(codes: str, targets: list[Target]) -> Iterator[tuple[int, int, li
         after = max(after, group[-1][1])
         if stop < after:
             stop = codes.find(".", after, after + _WINDOW_AFTER)
-        yield start, (after + _WINDOW_AFTER if stop < 0 else stop + 1), group
+        yield start, (min(after + _WINDOW_AFTER, len(codes)) if stop < 0 else stop + 1), group
         number = following
 
 

@@ -1,11 +1,12 @@
 """Turns a note into tokens and codes, keeping every offset into the text as given."""
 
 import re
-from itertools import accumulate, compress, count, pairwise
+from itertools import accumulate, compress, count
 from typing import NamedTuple
 
 from carecast_nlp import rules
 from carecast_nlp.vocabulary import Vocabulary
+from carecast_nlp.wrapping import unwrap
 
 _WORDS = rules.load("words")
 _LETTER = r"[^\W\d_]"
@@ -30,21 +31,16 @@ def _any_of(name: str) -> str:
     return "(?:" + "|".join(_WORDS[name].split()) + r")\b"
 
 
-_ANSWER = _any_of("answers")
 _OBJECT_HER = re.compile(rf"her(?<!\wher)(?=\s*[^\w\s]| *\n| +{_any_of('after_object')})")
 _STOP_AFTER_ABBREVIATION = re.compile(
     r"\.(?:"
     + "|".join(rf"(?<=\b{re.escape(word)}\.)" for word in _WORDS["abbreviations"].split())
     + r"|(?<=\.[a-z]\.)(?= [a-z\d]))"
 )
-_QUESTION_MARK = re.compile(rf"\?(?:(?<=[\w)]\?)(?P<answer>(?=[\s:-]*{_ANSWER}))|(?<=\w\?)(?!\w))")
-_ANSWER_LINE = re.compile(rf"\s*{_ANSWER}(?: \w+)?[\s.]*$")
-_NEW_ITEM = re.compile(r"\s*(?:[-*•·–#>\[☐☒]|\d{1,2}[.)]\s|[\w/&' ]{1,30}(?::| - )|$)")
-_DANGLING = frozenset(_WORDS["dangling"].split())
-_CAPITAL = re.compile(r"\. +[A-Z]")
+_QUESTION_MARK = re.compile(
+    rf"\?(?:(?<=[\w)]\?)(?P<answer>(?=[\s:-]*{_any_of('answers')}))|(?<=\w\?)(?!\w))"
+)
 _TITLED = re.compile(r"m(?<!\wm)(rs?)\.? ([a-z]+)")
-_LONG_LINE = 45
-_WRAP_WIDTHS = range(36, 133)
 _LOOKALIKES = str.maketrans(
     {"İ": "i", "’": "'", "‘": "'", "ʼ": "'", "‐": "-", "‑": "-", "：": ":", "，": ",", "。": "."}
     | dict.fromkeys("\u2028\u2029\x85", "\n")
@@ -120,39 +116,3 @@ def _mark_spouse(plain: str) -> str:
         return "wife".ljust(len(name[0])) if is_spouse else name[0]
 
     return _TITLED.sub(marked, plain)
-
-
-def unwrap(plain: str, text: str) -> str:
-    """Put a space for each line end that falls inside a sentence."""
-    lines = plain.split("\n")
-    width = max(map(len, lines))
-    uses_capitals = text[:1].isupper() and (". " not in text or bool(_CAPITAL.search(text)))
-    breaks = []  # for each line that may run on: where it ends, and what suggests that it does
-    end = -1
-    for line, following in pairwise(lines):
-        end += len(line) + 1
-        line = line.rstrip()
-        if not line or line[-1] in ".!¿" or _NEW_ITEM.match(following):
-            continue
-        first_word = following.split(None, 1)[0]
-        full = width in _WRAP_WIDTHS and len(line) + len(first_word) >= width * 0.85
-        small = not text[end + 1 + following.index(first_word)].isupper()
-        last_word = line.rsplit(None, 1)[-1]
-        if line[-1] == ":":
-            if _ANSWER_LINE.match(following):
-                breaks.append((end, False, True))
-        elif last_word in _DANGLING:
-            # "Voices: denies" and "zopiclone ON" end with such words, but on short lines.
-            breaks.append((end, full, small or full or last_word in ("or", "and", "of")))
-        elif first_word in ("or", "nor", "and", "of") or line[-1] == ",":
-            breaks.append((end, full, small or full))
-        elif full or len(line) >= _LONG_LINE:
-            # A small first letter says little if the writer never uses capitals.
-            breaks.append((end, full, small and uses_capitals))
-    wrapped = sum(full for _, full, _ in breaks) >= max(2, len(lines) / 3)
-    pieces, start = [], 0
-    for end, full, runs_on in breaks:
-        if runs_on or (full and wrapped and width >= 55):
-            pieces.append(plain[start:end])
-            start = end + 1
-    return " ".join([*pieces, plain[start:]])

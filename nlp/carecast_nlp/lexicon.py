@@ -83,7 +83,9 @@ def _fault(term: Term, kinds: dict[str, str]) -> str | None:
     if max(map(len, term)) > MAX_TERM_CHARACTERS:
         return f"a value is longer than {MAX_TERM_CHARACTERS} characters"
     if kinds.setdefault(term.concept, term.kind) != term.kind:
-        return f"{term.concept} is a {term.kind} here but a {kinds[term.concept]} in an earlier row"
+        return (
+            f"{term.concept} has kind {term.kind} here but {kinds[term.concept]} in an earlier row"
+        )
     return None
 
 

@@ -30,13 +30,23 @@ class Sections:
             for name, entry in self._entries.items()
             for title in expand(entry["titles"])
         }
+        self._nothing = vocabulary.codes("none nil no nkda nka nad")
+        self._after_nothing = vocabulary.codes("known of . , _semi") | {"\n"}
         self._words = frozenset("".join(self._titles))
         for name in self._entries:
             titles = [title for title, section in self._titles.items() if section == name]
             self._sectionizer.add([SectionRule(title, name) for title in titles if len(title) > 1])
             single_words = [{"ORTH": {"IN": [title for title in titles if len(title) == 1]}}]
             self._sectionizer.add(SectionRule(name, name, pattern=single_words))
+        self._telling_words = frozenset(
+            "".join(
+                title for title, name in self._titles.items() if "modifies" in self._entries[name]
+            )
+        )
         self._category = lru_cache(maxsize=20_000)(self._classify)
+        for title in self._titles:
+            if len(title) == 1:  # the commonest headings, classed now so that no note waits
+                self._category(title)
 
     def _as_doc(self, codes: str) -> Doc:
         return Doc(self._nlp.vocab, words=list(codes))
@@ -60,7 +70,9 @@ class Sections:
         for match in _HEADING.finditer(codes):
             form = match.lastindex or 0
             heading = match[form]
-            if self._words.isdisjoint(heading) or (form > 1 and heading not in self._titles):
+            is_open = found and found[-1][1] > match.start(form)
+            words = self._words if is_open else self._telling_words
+            if words.isdisjoint(heading) or (form > 1 and heading not in self._titles):
                 continue
             known = "".join([code if code in self._words else _BLANK for code in heading])
             category = self._category(known.strip(_BLANK))
@@ -70,9 +82,11 @@ class Sections:
             if entry.get("whole") and heading not in self._titles:
                 continue
             start, body = match.start(form), match.end()
-            if found and found[-1][1] > start:
+            if is_open:
                 found[-1] = (found[-1][0], start, found[-1][2])
-            if "modifies" in entry:
+            # "Allergies: none" governs nothing.
+            is_empty = codes[body] in self._nothing and codes[body + 1] in self._after_nothing
+            if "modifies" in entry and not is_empty:
                 if line_end < body:
                     line_end = codes.find("\n", body)
                 if line_end > body + (codes[body] == "-"):

@@ -15,6 +15,7 @@ from carecast_nlp.aspects import Aspects
 from carecast_nlp.layout import Note
 from carecast_nlp.lexicon import Term
 from carecast_nlp.vocabulary import Vocabulary, nth_code
+from carecast_nlp.wrapping import unwrap
 
 _TYPE_OF_KIND = {
     "symptom": "SYMPTOM",
@@ -194,7 +195,7 @@ class UserTerms:
         """The user's targets, and the built-in ones that none of them overlaps."""
         lowered = layout.lower(note.text)
         if "\n" in lowered:
-            lowered = layout.unwrap(lowered, note.text)
+            lowered = unwrap(lowered, note.text)
         tokens, starts = layout.tokenise(lowered)
         codes = "".join(map(self._codes.get, tokens, repeat(" ")))
         found = []

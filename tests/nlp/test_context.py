@@ -1,0 +1,266 @@
+"""Each line is a note, then what it says: `concept` is present, `concept:modifier` is not, and
+`!concept` is not mentioned at all. A backslash and n is a line end."""
+
+# ruff: noqa: E501
+
+import pytest
+
+from carecast_nlp.extractor import Extractor
+from carecast_nlp.lexicon import Term
+
+REPORTED_FAULTS = r"""
+Screen is negative for cannabis. => cannabis_use:negated
+Risk: no further self-harm. Remains tearful. => self_harm:negated tearfulness
+The team ruled schizophrenia out. => F20:negated
+Paranoia: marked, no hallucinations => paranoia hallucinations:negated
+No change in her low mood. => low_mood
+Nil AH/VH, c/o poor sleep => auditory_hallucinations:negated visual_hallucinations:negated hallucinations:negated disturbed_sleep
+UDS was negative for cocaine and opiates, positive for THC => cocaine_use:negated cannabis_use
+Tested negative for cocaine => cocaine_use:negated
+Bipolar disorder has been ruled out. => F31:negated
+We have ruled dementia out. => F03:negated
+Anxiety: severe, no panic attacks => anxiety panic_attacks:negated
+No improvement in his paranoia or voices => paranoia auditory_hallucinations
+Nil SI/DSH, reports nightmares => suicidal_ideation:negated self_harm:negated nightmares
+"""
+
+NEGATION = r"""
+Denies low mood, anhedonia, guilt or hopelessness. => low_mood:negated anhedonia:negated guilt:negated hopelessness:negated
+Denies poor sleep, poor appetite and low mood => disturbed_sleep:negated poor_appetite:negated low_mood:negated
+No evidence of hallucinations, delusions and thought disorder. => hallucinations:negated delusions:negated thought_disorder:negated
+No voices but remains paranoid => auditory_hallucinations:negated paranoia
+No voices; paranoid => auditory_hallucinations:negated paranoia
+No voices\nParanoid about neighbours => auditory_hallucinations:negated paranoia
+no voices\nlow mood => auditory_hallucinations:negated low_mood
+No aggression, tearful at times => aggression:negated tearfulness
+No SI, sleep poor => suicidal_ideation:negated disturbed_sleep
+Not suicidal, anxious => suicidal_ideation:negated anxiety
+Neither elated nor irritable => elation:negated irritability:negated
+Hallucinations and delusions were not elicited. => hallucinations:negated delusions:negated
+Suicidal ideation denied. => suicidal_ideation:negated
+Tearful, suicidal ideation was denied => tearfulness suicidal_ideation:negated
+Anxious and not seen to be hallucinating => anxiety hallucinations:negated
+He is not distressed by the voices. => auditory_hallucinations
+She did not deny feeling hopeless => hopelessness
+Not only anxious but also tearful => anxiety tearfulness
+Did not attend because of anxiety => anxiety
+The nightmares have now resolved => nightmares:negated
+Irritable (not aggressive) and agitated => irritability aggression:negated agitation
+No recurrence of her psychosis => F29:negated
+Non-smoker => smoking:negated
+Does not smoke or use cannabis => smoking:negated cannabis_use:negated
+She doesn’t feel depressed => low_mood:negated
+NO EVIDENCE OF THOUGHT DISORDER. APPEARS LOW IN MOOD. => thought_disorder:negated low_mood
+Denies any problems with sleep or appetite => disturbed_sleep:negated poor_appetite:negated
+No motivation and no energy => poor_motivation low_energy
+He has no insight into his delusions => poor_insight delusions
+No side effects from sertraline => sertraline
+"""
+
+FORMS = r"""
+Hallucinations: nil => hallucinations:negated
+Hallucinations - none reported => hallucinations:negated
+Hallucinations:\nNil => hallucinations:negated
+Suicidal ideation: denied\nSelf-harm: yes => suicidal_ideation:negated self_harm
+Suicidal thoughts? No. Self-harm? Yes. => suicidal_ideation:negated self_harm
+Insight: poor => poor_insight
+Insight: nil => poor_insight
+Insight: good => poor_insight:negated
+Sleep: poor Appetite: good => disturbed_sleep poor_appetite:negated
+Mood: not depressed => low_mood:negated
+Perception: no hallucinations => hallucinations:negated
+Schizophrenia - no current concerns about risk => F20
+Denies:\n- voices\n- paranoia\n\nTearful today => auditory_hallucinations:negated paranoia:negated tearfulness
+[ ] Self-harm\n[x] Self-neglect => self_harm:negated self_neglect
+Suicidal ideation: N => suicidal_ideation:negated
+Risk of self-harm: low => self_harm:hypothetical
+"""
+
+OPPOSITES = r"""
+Good eye contact and rapport => poor_eye_contact:negated poor_rapport:negated
+Sleeping well, euthymic => disturbed_sleep:negated low_mood:negated
+Not sleeping well => disturbed_sleep
+Sleep is not good => disturbed_sleep
+Poor sleep and appetite => disturbed_sleep poor_appetite
+Sleep, appetite and concentration are all poor => disturbed_sleep poor_appetite poor_concentration
+Sleep good, appetite poor => disturbed_sleep:negated poor_appetite
+Compliant with medication => poor_adherence:negated
+Not compliant with medication => poor_adherence
+"""
+
+OTHER_PEOPLE = r"""
+Mother has schizophrenia. => F20:other_person
+Mother reports he is paranoid. => paranoia
+His wife has noticed poor memory => memory_problems
+According to his mother he is hearing voices => auditory_hallucinations
+Lives with his mother, who has dementia => F03:other_person
+Argued with her sister and took an overdose => self_harm
+Family history of bipolar disorder and depression => F31:other_person F32:other_person
+Family history:\nFather - alcohol dependence\nOCD\n\nImpression: PTSD => F10:other_person F42:other_person F43
+FH: depression\nLow mood for weeks => F32:other_person low_mood
+Schizophrenia in a maternal uncle => F20:other_person
+Brother takes lithium => lithium:other_person
+Father died last year and she has been tearful since => tearfulness
+He was assaulted outside a pub => aggression:other_person
+I saw Mr Lee today. Mrs Lee is exhausted. Mr Lee is agitated. => low_energy:other_person agitation
+"""
+
+TIME = r"""
+Overdose in 2015. => self_harm:historical
+History of bipolar disorder => F31
+Diagnosed with schizophrenia in 2010 => F20
+History of self-harm => self_harm:historical
+Three week history of low mood => low_mood
+Ex-smoker => smoking:historical
+Drinks socially, gave up smoking => smoking:historical
+Used to smoke cannabis => cannabis_use:historical
+Hearing voices since 2015 => auditory_hallucinations
+Low mood for the past 3 months => low_mood
+Postnatal depression in 2012 => F32:historical
+Past psychiatric history: schizophrenia, overdose => F20 self_harm:historical
+Previously paranoid, now low in mood => paranoia:historical low_mood
+Risks: previous violence => aggression:historical
+"""
+
+POSSIBILITIES = r"""
+?psychosis => F29:uncertain
+Imp: ?ADHD, anxiety => F90:uncertain anxiety
+Possible early dementia => F03:uncertain
+Dementia cannot be ruled out => F03:uncertain
+Referred for an autism assessment => F84:uncertain
+Differential: schizophrenia, bipolar disorder => F20:uncertain F31:uncertain
+Call if she becomes suicidal or starts hearing voices => suicidal_ideation:hypothetical auditory_hallucinations:hypothetical
+Warned that it may cause insomnia, poor appetite and agitation => disturbed_sleep:hypothetical poor_appetite:hypothetical agitation:hypothetical
+Monitor for confusion => confusion:hypothetical
+Thoughts of self-harm => self_harm:hypothetical
+Early warning signs: poor sleep, paranoia => disturbed_sleep:hypothetical paranoia:hypothetical
+"""
+
+DRUGS = r"""
+Consider clozapine => clozapine:hypothetical
+She was offered sertraline => sertraline:hypothetical
+Olanzapine offered but declined => olanzapine:hypothetical
+Refused his olanzapine this morning => olanzapine poor_adherence
+Stop risperidone and start aripiprazole => risperidone:stopped aripiprazole
+Doing well, stopped sertraline last month => sertraline:stopped
+Fluoxetine and citalopram were stopped => fluoxetine:stopped citalopram:stopped
+On lithium, sertraline stopped => lithium sertraline:stopped
+Switched from olanzapine to aripiprazole => olanzapine:stopped aripiprazole
+Switch olanzapine to aripiprazole => olanzapine:stopped aripiprazole
+Olanzapine was switched to aripiprazole => olanzapine:stopped aripiprazole
+Olanzapine was replaced by aripiprazole => olanzapine:stopped aripiprazole
+Aripiprazole in place of olanzapine => olanzapine:stopped aripiprazole
+Lithium was withdrawn => lithium:stopped !social_withdrawal
+Do not stop lithium => lithium
+Allergic to haloperidol => haloperidol:allergy
+Allergies: lamotrigine, carbamazepine\nMedication: lithium => lamotrigine:allergy carbamazepine:allergy lithium
+No known allergies. Takes lithium. => lithium
+Allergies: none, on sertraline 50mg => sertraline
+Previously tried fluoxetine, now on sertraline => fluoxetine:historical sertraline
+No longer taking zopiclone => zopiclone:stopped
+Sertraline => sertraline
+She finds that sertraline has been very good for her => sertraline
+He remains well and continues to take olanzapine every night at home => olanzapine
+Xeplion given => paliperidone depot_injection
+"""
+
+WRAPPING = r"""
+On direct questioning today she told me that she has not had any\nhallucinations or\nsuicidal thoughts. => hallucinations:negated suicidal_ideation:negated
+On examination this morning there was no evidence of formal thought\ndisorder, delusions or hallucinations. => thought_disorder:negated delusions:negated
+He denies\r\nhearing voices => auditory_hallucinations:negated
+Seen by Dr. Smith, no evidence per Dr. Smith of psychosis => F29:negated
+"""
+
+WORDING = r"""
+"I can't be bothered to do anything" => poor_motivation
+He believes the neighbours are trying to poison him => persecutory_ideation
+Persecutory delusions => persecutory_ideation delusions
+Auditory and visual hallucinations => auditory_hallucinations visual_hallucinations hallucinations
+Disorganized speech, disoriented => thought_disorder confusion
+halucinations, anxeity, on olanzepine => hallucinations anxiety olanzapine
+On Prozac, Zoloft and Keppra => fluoxetine sertraline levetiracetam
+F20.0 => F20
+Dx f33.1, F431 => F33 F43
+Paranoid schizophrenia => F20 !paranoia
+Emotionally unstable personality disorder => F60 !mood_instability
+Has ADD => F90
+Add an evening visit => !F90
+ECG: ST depression => !F32
+SOB on exertion => !tearfulness
+Irritable bowel syndrome => !irritability
+Pleaded guilty => !guilt
+The application was withdrawn => !social_withdrawal
+He voiced no concerns => !auditory_hallucinations
+A contusion of the scalp => !confusion
+Sertraline 50mg OD => sertraline !self_harm
+Smokes cannabis => cannabis_use !smoking
+Sleep hygiene advice => !disturbed_sleep
+GAD-7 score 4 => !F41
+"""
+
+USERS_TERMS = r"""
+No fever, chills or chest pain. => pain:negated
+The lungs are clear without effusion or pneumothorax. => effusion:negated
+Effusion is not seen. => effusion:negated
+There is no pneumothorax but a small effusion persists. => effusion
+No pneumothorax and a small effusion. => effusion
+No change in the left effusion. => effusion
+No consolidation to suggest an effusion. => effusion:negated
+Denies recent travel, sick contacts, speech disturbance, or chest pain. => pain:negated
+He denies dyspnoea, but has CHEST PAIN. => pain
+Chest pain: none => pain:negated
+Chest-pain free overnight. => pain:negated
+Mother had chest pain. => pain:other_person
+Return if chest pain recurs. => pain:hypothetical
+Cannot exclude an effusion. => effusion:uncertain
+Gram negative rods in the effusion => effusion
+Warfarin stopped. => warfarin:stopped
+No anticoagulants such as warfarin. => warfarin:hypothetical
+"""
+
+
+def cases(*tables):
+    return [line.split(" => ") for table in tables for line in table.strip().splitlines()]
+
+
+def check(extractor, text, expected):
+    mentions = extractor.extract(text.replace(r"\n", "\n").replace(r"\r", "\r"))
+    for reading in expected.split():
+        concept, _, modifier = reading.lstrip("!").partition(":")
+        found = [mention for mention in mentions if mention.concept == concept]
+        if reading.startswith("!"):
+            assert not found
+        elif modifier:
+            assert found, concept
+            assert all(modifier in each.modifiers and not each.present for each in found), found
+        else:
+            assert any(mention.present for mention in found), (concept, found)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    cases(
+        REPORTED_FAULTS,
+        NEGATION,
+        FORMS,
+        OPPOSITES,
+        OTHER_PEOPLE,
+        TIME,
+        POSSIBILITIES,
+        DRUGS,
+        WRAPPING,
+        WORDING,
+    ),
+)
+def test_reading(extractor, text, expected):
+    check(extractor, text, expected)
+
+
+@pytest.mark.parametrize(("text", "expected"), cases(USERS_TERMS))
+def test_users_terms_get_the_same_context(text, expected):
+    terms = [
+        Term("pain", "symptom", "chest pain"),
+        Term("effusion", "finding", "effusion"),
+        Term("warfarin", "medication", "warfarin"),
+    ]
+    check(Extractor(terms), text, expected)
