@@ -9,6 +9,8 @@ from carecast_models.clock import Duration
 from carecast_models.cohort.outcome import Followed, horizon_ends
 from carecast_models.cohort.periods import years_in_words
 from carecast_models.cohort.research import ResearchCohort
+from carecast_models.features import ranges
+from carecast_models.features.seen import spells_on_file
 from carecast_models.features.tables import Records
 from carecast_models.study import Study, load_study
 
@@ -98,6 +100,13 @@ def describe_run(
     return about, _cautions(study, records, cohort, followed, placeholders)
 
 
+def _has_unclosed_stays(records: Records) -> bool:
+    stays = spells_on_file(records["stays"])
+    is_open = stays.derived["open"]
+    after_an_open_one = ranges.reached_before(stays.first, is_open.astype(int)) > 0
+    return bool((after_an_open_one & ~is_open).any())
+
+
 def _cautions(
     study: Study, records: Records, cohort: ResearchCohort, followed: Followed, placeholders: bool
 ) -> list[str]:
@@ -115,6 +124,16 @@ def _cautions(
         cautions.append(
             f"Some presentations lie within {_NEAR_THE_START} of the start of the data, so they "
             "may not be the patient's first. Set a wash-out period (cohort.washout)."
+        )
+    opens = clock.shift(moments.time, study.look_back * -1).min()
+    if study.cohort.keep != "first_on_file" and opens < cohort.data_start:
+        cautions.append(
+            "Some look-backs begin before the data do, so those predictors may see too little."
+        )
+    if "stays" in study.outcome.tables and _has_unclosed_stays(records):
+        cautions.append(
+            "Some stays have no end, though a later stay of the same patient has ended. They count "
+            "as bed days, and later admissions count as transfers. Check for missing discharges."
         )
     if cohort.years.validate and min(cohort.years.validate) < max(cohort.years.develop):
         cautions.append("The validation period is not later than the development period.")

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from carecast_models.features.columns import SEASONS, WEEKDAYS
-from carecast_models.fitting.inputs import MISSING, read_levels
+from carecast_models.fitting.inputs import MISSING, Levels, read_levels
+from carecast_models.fitting.terms import MIN_PATIENTS, OTHER
 from carecast_models.running.preparing import Prepared
 from carecast_models.study.sections import Lists
 
@@ -32,8 +33,16 @@ def ranked_list(prepared: Prepared, risks: np.ndarray, lists: Lists) -> pd.DataF
     return ranked
 
 
+def common_levels(column: pd.Series, patients: np.ndarray) -> Levels:
+    """A column's values, with those that few patients have pooled, since a run may be shared."""
+    codes, names = read_levels(column)
+    pairs = pd.DataFrame({"level": codes, "patient": patients}).drop_duplicates()
+    common = np.bincount(pairs["level"], minlength=len(names)) >= MIN_PATIENTS
+    return read_levels(pd.Series(np.where(common, names, OTHER)[codes]))
+
+
 def _natural_order(level: str) -> tuple[float, str]:
-    if level == MISSING:
+    if level in (MISSING, OTHER):
         return np.inf, level
     if level.startswith("under "):
         return -np.inf, level
@@ -53,7 +62,7 @@ def profile_tables(prepared: Prepared) -> list[dict[str, Any]]:
     }
     for name in prepared.described.columns.difference(list(elsewhere - {None}), sort=False):
         label = dataset.about["labels"][name]
-        codes, levels = read_levels(prepared.described[name])
+        codes, levels = common_levels(prepared.described[name], dataset.patients)
         totals = np.bincount(codes, minlength=len(levels))
         events = np.bincount(codes, dataset.outcome, len(levels)).astype(int)
         rows = [

@@ -132,7 +132,7 @@ class Range(Settings):
 
 class Rows(Settings):
     table: TableName
-    where: dict[str, Condition] = Field({})
+    where: dict[str, Condition] = Field(default={})
 
     @property
     def source(self) -> str:
@@ -194,12 +194,12 @@ class Predictor(Measure):
     # `min_patients` development patients have.
     split: str | None = None
     levels: list[str] | None = None
-    min_patients: int = Field(10, ge=1)
+    min_patients: int = Field(default=10, ge=1)
     # Learnt from the development rows unless given.
     type: Literal["number", "category"] | None = None
     otherwise: Finite | str | None = None
     cap: Finite | None = None
-    bands: list[Finite] | None = Field(None, min_length=1)
+    bands: list[Finite] | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
@@ -229,7 +229,7 @@ class Requirement(Measure, Range):
 class Amount(Measure):
     """One part of an outcome."""
 
-    unit_cost: Finite | None = Field(None, ge=0)
+    unit_cost: Finite | None = Field(default=None, ge=0)
 
     @model_validator(mode="after")
     def _check_outcome(self) -> Self:
@@ -245,4 +245,4 @@ class Amount(Measure):
 class Points(Measure):
     """One part of an existing score: the points of the highest step that the measure reaches."""
 
-    points: dict[Finite, Finite] | None = Field(None, min_length=1)
+    points: dict[Finite, Finite] | None = Field(default=None, min_length=1)

@@ -35,7 +35,7 @@ class Study(Settings):
     name: Name
     title: str
     description: str = ""
-    limits: list[str] = Field([])
+    limits: list[str] = Field(default=[])
 
     cohort: Cohort
     index: Index = Index()
@@ -44,19 +44,19 @@ class Study(Settings):
     look_back: Days = Duration(months=12)
     predictors: dict[Name, Predictor] = Field(min_length=1)
     words: bool = False
-    code_lists: dict[Name, CodeList] = Field({}, validate_default=True)
-    comparators: dict[Name, list[Points]] = Field({})
+    code_lists: dict[Name, CodeList] = Field(default={}, validate_default=True)
+    comparators: dict[Name, list[Points]] = Field(default={})
 
     data: Data = Data()
     periods: Periods = Periods()
-    method: Method = Method()
-    validation: Validation = Validation()
+    method: Method = Field(default_factory=lambda: Method.model_validate({}))
+    validation: Validation = Field(default_factory=lambda: Validation.model_validate({}))
 
     strata: Strata | None = None
     lists: Lists | None = None
     # Tabulated against the outcome, and not given to the models.
-    describe: dict[Name, Predictor] = Field({})
-    variants: dict[Name, dict[str, Any]] = Field({})
+    describe: dict[Name, Predictor] = Field(default={})
+    variants: dict[Name, dict[str, Any]] = Field(default={})
     # In a variant: test the main run's model on this cohort, and fit nothing.
     same_model: bool = False
     # A model to test in place of fitting one. In a file: a path, or `published:NAME`.

@@ -45,15 +45,15 @@ Years = Annotated[
 class Cohort(Settings):
     description: str = ""
     entry: Literal["referral", "admission", "discharge", "contact", "date"]
-    where: dict[str, Condition] = Field({})
+    where: dict[str, Condition] = Field(default={})
     # For entry = "date": the days of each year, as month-day.
-    dates: list[Annotated[str, AfterValidator(_check_yearly_date)]] = Field([])
+    dates: list[Annotated[str, AfterValidator(_check_yearly_date)]] = Field(default=[])
     keep: Literal["every", "first_on_file", "first_each_year"] = "every"
     age: Range = Range()
     washout: Days | None = None
-    min_nights: int = Field(0, ge=0)
+    min_nights: int = Field(default=0, ge=0)
     in_hospital: bool = False
-    require: list[Requirement] = Field([])
+    require: list[Requirement] = Field(default=[])
 
     @model_validator(mode="after")
     def _check_entry(self) -> Self:
@@ -85,12 +85,12 @@ class Outcome(Settings):
 
     label: str
     description: str = ""
-    add: list[Amount] = Field([])
+    add: list[Amount] = Field(default=[])
     horizon: Length | None = None
     horizon_from: Literal["index", "discharge"] = "index"
     further_days: bool = False
     threshold: Finite | None = None
-    quantile: float | None = Field(None, gt=0, lt=1)
+    quantile: float | None = Field(default=None, gt=0, lt=1)
     currency: str = "£"
     leave_out_deaths: Literal["none", "in_hospital", "all"] = "none"
 
@@ -123,11 +123,11 @@ class Periods(Settings):
     """Years of the entry event. By default, the latest with full follow-up."""
 
     develop: Years | None = None
-    validate_: Years | None = Field(None, alias="validate")
+    validate_: Years | None = Field(default=None, alias="validate")
     # How many years the default development period holds.
-    years: int = Field(1, ge=1, le=500)
+    years: int = Field(default=1, ge=1, le=500)
     # Move both periods this many years earlier.
-    back: int = Field(0, ge=0, le=100)
+    back: int = Field(default=0, ge=0, le=100)
     gap: Days | None = None
 
 
@@ -135,14 +135,16 @@ class Data(Settings):
     start: date | None = None
     end: date | None = None
     # By table: columns that may be seen while a stay, referral or section is still open.
-    known_at_start: dict[Literal["stays", "referrals", "legal_status"], list[str]] = Field({})
+    known_at_start: dict[Literal["stays", "referrals", "legal_status"], list[str]] = Field(
+        default={}
+    )
 
 
 class Strata(Settings):
     by: str
     levels: list[str] | None = None
     # A stratum with fewer development events, or non-events, is not modelled.
-    min_events: int = Field(20, ge=1)
+    min_events: int = Field(default=20, ge=1)
     # Admit nobody outside `levels`. A stratum's own model is saved with this set.
     only: bool = False
 

@@ -143,6 +143,20 @@ def test_an_open_stay_past_the_threshold_is_an_event_and_a_recent_one_waits():
     assert left_out(dataset.about) == {"Follow-up runs past the end of the data": 2}
 
 
+def test_a_stay_that_was_never_closed_is_warned_of():
+    def warned(stays):
+        tables = records() | {
+            "stays": pd.concat([records()["stays"], frames(stays=stays)["stays"]])
+        }
+        return any(
+            "missing discharges" in each for each in prepared(tables=tables).dataset.warnings
+        )
+
+    stays = "stay_id,patient_id,start,end\nx,new,2021-01-01,\ny,{},2022-01-01,2022-01-05"
+    assert warned(stays.format("new"))
+    assert not warned(stays.format("another"))
+
+
 def test_a_table_that_was_never_loaded_drops_its_predictors():
     found = results(run(tables=records("contacts", "notes", "mentions")))
     assert found["models"]["structured"]["variables"] == ["age", "sex"]
