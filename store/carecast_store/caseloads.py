@@ -1,7 +1,8 @@
 """Whose patient is whose, decided from the latest version of the records themselves."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,14 +10,17 @@ import sqlalchemy as sa
 from carecast_store.database import Connection
 from carecast_store.principals import UNASSIGNED, Principal
 from carecast_store.records import TABLES
-from carecast_store.schema.base import now
+from carecast_store.schema.base import Instant, now
 from carecast_store.schema.records import record_tables
 from carecast_store.schema.scoring import alerts, scores
 
 Condition = sa.ColumnElement[bool]
 _patients, _referrals = record_tables["patients"], record_tables["referrals"]
+# Read at each execution, so that a condition, which is slow to build, can be kept.
+_NOW = sa.bindparam("now", callable_=now, type_=Instant)
 # A date alone means the end of that day, but what starts today has started.
-_TODAY = timedelta(days=1)
+_TOMORROW = sa.bindparam("tomorrow", callable_=lambda: now() + timedelta(days=1), type_=Instant)
+_CALLERS_KEPT = 512
 _KNOWN = sa.select(
     sa.or_(
         *(
@@ -34,9 +38,8 @@ def is_known(connection: Connection, patient_id: str) -> bool:
 
 def may_see(connection: Connection, who: Principal, patient_id: str) -> bool:
     """False for an unknown patient too."""
-    if who.is_admin:
-        return is_known(connection, patient_id)
-    return bool(connection.scalar(sa.select(visible(sa.literal(patient_id), who))))
+    query = _KNOWN if who.is_admin else _is_theirs(who)
+    return bool(connection.scalar(query, {"patient_id": patient_id}))
 
 
 def patient_of_score(connection: Connection, score_id: int) -> str | None:
@@ -47,22 +50,22 @@ def visible(patient_id: sa.ColumnElement[Any], who: Principal) -> Condition:
     """For a query over patients: true of those whom `who` may see."""
     if who.role != "clinician":
         return sa.true() if who.is_admin else sa.false()
-    time = now()
-    theirs = _referred(patient_id, who.teams, time) | _registered(patient_id, who.teams, time)
+    theirs = _referred(patient_id, who.teams) | _registered(patient_id, who.teams)
     if UNASSIGNED not in who.teams:
         return theirs
     unrouted = alerts.alias()
     return theirs | _any(unrouted, unrouted.c.patient_id == patient_id, unrouted.c.team.is_(None))
 
 
+@lru_cache(_CALLERS_KEPT)
 def visible_alerts(who: Principal) -> Condition:
     """For a query over alerts: true of those on the worklist of `who`."""
     if who.role != "clinician":
         return sa.true() if who.is_admin else sa.false()
-    time, patient_id = now(), alerts.c.patient_id
+    patient_id = alerts.c.patient_id
     # The alert's team may be behind the records by a job, and the records decide.
-    routed = alerts.c.team.in_(who.teams) & _referred(patient_id, who.teams, time)
-    theirs = routed | _registered(patient_id, who.teams, time)
+    routed = alerts.c.team.in_(who.teams) & _referred(patient_id, who.teams)
+    theirs = routed | _registered(patient_id, who.teams)
     return theirs | alerts.c.team.is_(None) if UNASSIGNED in who.teams else theirs
 
 
@@ -88,35 +91,36 @@ def is_latest(version: sa.FromClause, table: sa.Table) -> Condition:
     return ~_any(other, other.c.row_key == version.c.row_key, later)
 
 
-def _referred(
-    patient_id: sa.ColumnElement[Any], teams: Collection[str], time: datetime
-) -> Condition:
+@lru_cache(_CALLERS_KEPT)
+def _is_theirs(who: Principal) -> sa.Select[Any]:
+    return sa.select(visible(sa.bindparam("patient_id"), who))
+
+
+def _referred(patient_id: sa.ColumnElement[Any], teams: Collection[str]) -> Condition:
     referral = _referrals.alias()
     return _any(
         referral,
         referral.c.patient_id == patient_id,
         referral.c.team.in_(teams),
         referral.c.accepted,
-        _spans(referral.c.start, referral.c.end, time),
+        _spans(referral.c.start, referral.c.end),
         is_latest(referral, _referrals),
     )
 
 
-def _registered(
-    patient_id: sa.ColumnElement[Any], teams: Collection[str], time: datetime
-) -> Condition:
+def _registered(patient_id: sa.ColumnElement[Any], teams: Collection[str]) -> Condition:
     patient = _patients.alias()
     return _any(
         patient,
         patient.c.patient_id == patient_id,
         patient.c.practice.in_(teams),
-        _spans(patient.c.registered_from, patient.c.registered_to, time),
+        _spans(patient.c.registered_from, patient.c.registered_to),
         is_latest(patient, _patients),
     )
 
 
-def _spans(start: sa.ColumnElement[Any], end: sa.ColumnElement[Any], time: datetime) -> Condition:
-    return (start.is_(None) | (start <= time + _TODAY)) & (end.is_(None) | (end > time))
+def _spans(start: sa.ColumnElement[Any], end: sa.ColumnElement[Any]) -> Condition:
+    return (start.is_(None) | (start <= _TOMORROW)) & (end.is_(None) | (end > _NOW))
 
 
 def _any(rows: sa.FromClause, *conditions: Condition) -> Condition:

@@ -113,6 +113,16 @@ def test_the_throttle_counts_by_name_and_by_address_and_then_lapses(service, mon
         assert sessions.check_password(database, "nia", PASSWORD, "here").name == "nia"
 
 
+def test_access_ends_when_the_referral_does(service):
+    clinician = Principal("nia", "clinician", ("North",))
+    referral = {"referral_id": "r", "patient_id": "p", "team": "North", "start": now() - DAY}
+    with service.database.write() as connection:
+        for end, seen in ((lambda: now() + DAY, True), (now, False)):
+            rows = arrow_rows("referrals", [referral | {"end": end()}])
+            versions.store_rows(connection, "referrals", rows, 1)
+            assert caseloads.may_see(connection, clinician, "p") == seen
+
+
 _DAYS = st.sampled_from([-30, -2, 0.5, 5])
 _REFERRALS = st.fixed_dictionaries(
     {

@@ -17,6 +17,7 @@ class WebSettings(BaseSettings):
     max_batch_megabytes: float = Field(default=256, gt=0)
     max_batch_rows: int = Field(default=10_000_000, gt=0)
     max_waiting_runs: int = Field(default=20, gt=0)
+    research_columns: str = ""
     requests_per_minute: int = Field(default=12_000, gt=0)
     session_hours: float = Field(default=12, gt=0)
     session_idle_minutes: float = Field(default=30, ge=2)

@@ -1,5 +1,6 @@
 import pytest
 
+from carecast_models.study.groups import shipped_files
 from carecast_workers.embedded import finish_jobs
 from tests.services.web.clinic import STUDY, Site, days_ago, patient, scores_path, together
 
@@ -115,3 +116,27 @@ def test_a_failed_model_needs_a_reason_and_can_be_rolled_back(sqlite_clinic):
     actions = [entry["action"] for entry in sqlite_clinic.audit(actor="token:it")]
     assert actions[:3] == ["model.deploy", "model.rollback", "model.rollback"]
     assert admin.post(deployments, json={"run_id": 2}).status_code == 404
+
+
+@pytest.mark.parametrize(
+    "addition",
+    [
+        'who = { table = "patients", split = "patient_id", min_patients = 1 }',
+        'who = { table = "patients", column = "nhs_number" }',
+        'who = { table = "contacts", where = { patient_id = "past-1" } }',
+        'who = { table = "notes", column = "text" }',
+        'who = { table = "mentions", column = "note_note_id" }',
+        '[variants.sly.describe]\nwho = { table = "patients", column = "birth_date" }',
+    ],
+)
+def test_a_researchers_study_names_no_identifier(site, addition):
+    body = {"toml": STUDY + addition}
+    assert site.client("researcher").post("/api/v1/runs", json=body).status_code == 403
+    assert site.client("admin").post("/api/v1/runs", json=body).status_code == 202
+
+
+def test_a_researcher_may_use_the_built_in_studies_and_cleared_columns(site):
+    client = Site(site.service, research_columns="stays.bay, patients.job").client("researcher")
+    texts = [STUDY + 'job = { table = "patients", column = "job" }', *shipped_files().values()]
+    for text in texts:
+        assert client.post("/api/v1/runs", json={"toml": text}).status_code == 202

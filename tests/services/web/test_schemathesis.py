@@ -1,14 +1,17 @@
-"""Generated requests, valid and not, against a real server on each database."""
+"""Generated requests, valid and not, against a real server on the stricter database."""
 
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from tests.servers import Api
 
 CHECKS = "not_a_server_error,response_schema_conformance"
 
 
+@pytest.mark.parametrize("store_env", ["postgresql"], indirect=True)
 def test_schemathesis_finds_no_server_error(clinic, store_env, tmp_path):
     token = clinic.token("admin")
     with Api(tmp_path / "api.log", store_env) as api:

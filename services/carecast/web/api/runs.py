@@ -12,6 +12,7 @@ from carecast.web import run_files
 from carecast.web.api.times import in_zone
 from carecast.web.guard import allow, guarded_router
 from carecast.web.parameters import Body, Id, Limit, Offset, Text, TheService, TheSettings, Who
+from carecast.web.research_columns import refuse_identifiers
 from carecast_models.study import Study, builtin_studies, parse_study
 from carecast_models.study.groups import shipped_files
 from carecast_store import audit, backlog, runs
@@ -81,6 +82,8 @@ def list_studies() -> dict[str, list[dict[str, Any]]]:
 def start_run(body: RunRequest, service: TheService, settings: TheSettings, who: Who) -> RunInFull:
     """Queue a study. Follow it by its `id`."""
     study = _study(body)
+    if not who.is_admin:
+        refuse_identifiers(study, [name.strip() for name in settings.research_columns.split(",")])
     if body.variant is not None:
         study.variant(body.variant)
     with service.database.read() as connection:
