@@ -1,11 +1,14 @@
 """Develop a structured model and a text model, validate both, and compare them."""
 
+import io
 import json
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from carecast_models.dataset import DEVELOPMENT, VALIDATION, Dataset
 from carecast_models.errors import StudyError
@@ -36,8 +39,8 @@ class Analysis:
         return {
             "results.json": json.dumps(self.results, indent=1, allow_nan=False).encode() + b"\n",
             "model.json": self.model.to_json(),
-            "features.csv": self.features.to_csv(index=False, lineterminator="\n").encode(),
-            "predictions.csv": self.predictions.to_csv(index=False, lineterminator="\n").encode(),
+            "features.csv": _csv(self.features),
+            "predictions.csv": _csv(self.predictions),
         }
 
 
@@ -68,7 +71,7 @@ def analyse(dataset: Dataset, method: Method, validation: Validation, seed: int 
         added["checks"] = run_checks(development, held_out, final, method, seed)
         added["tables"] += tables.check_tables(added["checks"])
 
-    scheme = validation.resampling or ("kfold" if method.name == "paper" else "none")
+    scheme: str = validation.resampling or ("kfold" if method.name == "paper" else "none")
     judged = dataset
     if crossed or scheme != "none":
         scheme = validation.scheme if crossed else scheme
@@ -195,6 +198,18 @@ def _evaluate(
         text_columns=dataset.text_columns,
         domains=domains,
     )
+
+
+def _csv(frame: pd.DataFrame) -> bytes:
+    """Arrow writes numbers ten times faster than pandas, but quotes all text or none."""
+    text = [name for name in frame if frame[name].dtype.kind not in "iuf"]
+    frame = frame.astype(dict.fromkeys(text, "str"))
+    quoted = any(frame[name].str.contains(r'[",\r\n]').any() for name in text)
+    options = csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
+    body = io.BytesIO()
+    body.write(frame[:0].to_csv(index=False, lineterminator="\n").encode())
+    csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), body, options)
+    return body.getvalue()
 
 
 def _merge(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:

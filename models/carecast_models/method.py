@@ -17,8 +17,8 @@ class Scaling(Settings):
     """A scorecard's scale: `points` at `odds` against the outcome, `doubling` more at twice."""
 
     points: float = 10
-    odds: float = Field(2, gt=0)
-    doubling: float = Field(1, gt=0)
+    odds: float = Field(default=2, gt=0)
+    doubling: float = Field(default=1, gt=0)
 
     def points_for(self, log_odds: Any) -> Any:
         return self.points - self.doubling * (log_odds + np.log(self.odds)) / np.log(2)
@@ -30,12 +30,12 @@ class Method(Settings):
     name: Literal["penalised", "paper", "plain"] = "penalised"
 
     # A tree on `tree_on` (by default every predictor), then the other steps within each leaf.
-    tree_leaves: int | None = Field(None, ge=2, le=64)
+    tree_leaves: int | None = Field(default=None, ge=2, le=64)
     tree_on: list[str] = []
 
     # Drop a predictor seen in fewer rows than this, or in rows that expect fewer events.
-    min_count: int = Field(0, ge=0)
-    min_expected_events: float = Field(0, ge=0)
+    min_count: int = Field(default=0, ge=0)
+    min_expected_events: float = Field(default=0, ge=0)
 
     # The predictors' form. Binning cuts each number into bands whose risk only rises or falls.
     binning: bool = False
@@ -43,21 +43,21 @@ class Method(Settings):
     splines: list[str] = []
     interactions: list[tuple[str, str]] = []
 
-    screen_p: float | None = Field(None, gt=0, le=1)
-    outlier_limit: float | None = Field(None, gt=0)
-    gvif_limit: float | None = Field(None, gt=1)
-    vif_limit: float | None = Field(None, gt=1)
+    screen_p: float | None = Field(default=None, gt=0, le=1)
+    outlier_limit: float | None = Field(default=None, gt=0)
+    gvif_limit: float | None = Field(default=None, gt=1)
+    vif_limit: float | None = Field(default=None, gt=1)
     vif_after_selection: bool = False
 
     # Searches lower -2 log-likelihood + k per parameter. `both` starts from every predictor.
     selection: Literal["none", "forward", "backward", "both", "both_from_empty", "lasso"] = "none"
-    k: float = Field(2, ge=0)
+    k: float = Field(default=2, ge=0)
 
     # For `penalised`; tuned unless given. An `l1_ratio` of 1 is the lasso and 0 is ridge.
     # A given `penalty` is glmnet's lambda, on untransformed, standardised columns.
-    l1_ratio: float | None = Field(None, ge=0, le=1)
-    penalty: float | None = Field(None, gt=0)
-    tuning_folds: int = Field(5, ge=2, le=20)
+    l1_ratio: float | None = Field(default=None, ge=0, le=1)
+    penalty: float | None = Field(default=None, gt=0)
+    tuning_folds: int = Field(default=5, ge=2, le=20)
 
     random_intercept: bool = False
     scorecard: Scaling | None = None
@@ -111,9 +111,9 @@ class Validation(Settings):
     validate_on: list[str] = []
     # Also resample the development rows. The `paper` method does k-fold unless told otherwise.
     resampling: Literal["none", "kfold", "repeated"] | None = None
-    folds: int = Field(5, ge=2, le=100)
-    repeats: int = Field(50, ge=1, le=1000)
-    share: float = Field(0.25, gt=0, lt=1)
+    folds: int = Field(default=5, ge=2, le=100)
+    repeats: int = Field(default=50, ge=1, le=1000)
+    share: float = Field(default=0.25, gt=0, lt=1)
 
     @model_validator(mode="after")
     def _check_site(self) -> Self:

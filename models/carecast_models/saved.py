@@ -172,7 +172,7 @@ class RiskModel(Part):
             np.logical_and.reduce([condition.met(inputs) for condition in leaf.conditions])
             for leaf in self.leaves
         ]
-        if masks and (sum(masks) != 1).any():
+        if masks and (np.sum(masks, axis=0) != 1).any():
             names = ", ".join(dict.fromkeys(self._split_variables))
             raise StudyError(f"Some rows fall in no single leaf of the tree. Check {names}.")
         return [

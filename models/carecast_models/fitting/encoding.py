@@ -93,8 +93,9 @@ def learn_terms(sample: Sample, method: Method) -> tuple[list[Term], list[str]]:
             warnings.append(f"No word is used by {MIN_PATIENTS} patients, so none is a predictor.")
         elif not _takes_every_word(method):
             warnings.append(
-                f"This method cannot fit a whole vocabulary, so only the {len(words)} commonest "
-                "words were candidates. The default method uses them all."
+                f"This method cannot fit a whole vocabulary, so only the {len(words)} words most "
+                "associated with the outcome were candidates, which flatters the development fit. "
+                "The default method uses them all."
             )
     return found, warnings
 
@@ -228,10 +229,13 @@ def _words(sample: Sample, method: Method) -> Iterator[Term]:
                 idf=(1 + np.log((1 + len(sample)) / (1 + rows_with[chosen]))).tolist(),
             )
         return
+    events = counts.sign().T @ sample.outcome
+    excess = events - rows_with * sample.outcome.mean()
+    strength = excess**2 / np.maximum(rows_with * (len(sample) - rows_with), 1)
     singles = [
         phrases[place]
-        for place in common
+        for place in sorted(common, key=lambda place: -round(strength[place], 12))
         if phrases[place].isalpha() and rows_with[place] <= len(sample) - MIN_PATIENTS
     ]
-    for word in singles[: min(MOST_UNPENALISED_WORDS, max(sample.rarer_class // 5, 1))]:
+    for word in singles[: min(MOST_UNPENALISED_WORDS, max(sample.rarer_class // 10, 1))]:
         yield Word(name=f"word:{word}", is_text=True, domain=WORDS, phrase=word)

@@ -1,5 +1,6 @@
 """The penalised method: scale the terms into blocks, tune a penalty for each, and fit."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,11 +67,11 @@ class PenalisedFitter:
     def with_text(self) -> Fitted:
         structured = self.structured()
         if self.tuner:
-            admitted = [block for block in ("words", "text") if self.tuner.admit(block)]
+            admitted = [block for block in ("text", "words") if self.tuner.admit(block)]
             if not admitted:
                 summary = "No text predictor improved the cross-validated fit, so none was kept."
                 step = {"step": "penalty", "summary": summary}
-                return Fitted(**vars(structured) | {"steps": [*structured.steps, step]})
+                return replace(structured, steps=[*structured.steps, step])
             for block in ("structured", "curves", admitted[0]):
                 self.tuner.revisit(block)
         return self._finish(list(BLOCKS))
@@ -155,7 +156,7 @@ class PenalisedFitter:
 
 
 def _scale(sample: Sample, term: Term, method: Method) -> _Scaled:
-    encoded = term.encode(sample.inputs)
+    encoded: Any = term.encode(sample.inputs)
     means = np.asarray(encoded.mean(axis=0))
     width = len(means)
     blocks = ["words" if isinstance(term, Words) else "text" if term.is_text else "structured"]
@@ -179,7 +180,7 @@ def _scale(sample: Sample, term: Term, method: Method) -> _Scaled:
         # Each curve is made independent of the line and of the curves before it, so that the
         # penalty on curves shrinks a spline towards a straight line.
         last = len(term.knots) - 1
-        upper = np.linalg.qr((encoded - means)[:, :last] / np.sqrt(len(sample)), mode="r")
+        upper: Any = np.linalg.qr((encoded - means)[:, :last] / np.sqrt(len(sample)), mode="r")
         if np.abs(upper.diagonal()).min() > 1e-7 * np.abs(upper).max():
             change[:last, 1:last] = np.linalg.inv(upper)[:, 1:] / (2 * np.arange(1, last))
         if not term.is_text:

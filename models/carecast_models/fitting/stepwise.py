@@ -6,7 +6,7 @@ candidate, so only those whose bound beats the best criterion so far need a real
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -65,6 +65,8 @@ class _State:
 class _Searcher:
     design: Design
     k: float
+    # By term: the model that moving it last led to, and that model's deviance.
+    refitted: dict[str, tuple[set[str], float]] = field(default_factory=dict)
 
     @cached_property
     def reach(self) -> np.ndarray:
@@ -87,11 +89,12 @@ class _Searcher:
 
         best, found = self.criterion(state) - _LEAST_GAIN, None
         for move in sorted(moves, key=lambda move: move.guess + cost(move)):
-            if move.bound + cost(move) > best + _SLACK:
+            if max(move.bound, self._nested_bound(state, move)) + cost(move) > best + _SLACK:
                 continue
             if self._entropy_bound(state, move) + cost(move) > best + _SLACK:
                 continue
             after = self._make(state, move)
+            self.refitted[move.name] = set(after.names), after.fit.deviance
             if self.criterion(after) < best:
                 best, found = self.criterion(after), (move, after)
         return found
@@ -136,6 +139,11 @@ class _Searcher:
             gain = score[own] @ added
             bound = fit.deviance - gain / max(1 - most, 0.5) if most < 1 else -np.inf
             yield _Move("add", name, fit.deviance - gain, bound, np.concatenate([change, added]))
+
+    def _nested_bound(self, state: _State, move: _Move) -> float:
+        """No model fits better than one that contains it. This holds under separation too."""
+        larger, deviance = self.refitted.get(move.name, (None, -np.inf))
+        return deviance if larger and larger >= set(state.names) ^ {move.name} else -np.inf
 
     def _entropy_bound(self, state: _State, move: _Move) -> float:
         fit, width = state.fit, state.matrix.shape[1]

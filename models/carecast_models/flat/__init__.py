@@ -71,7 +71,7 @@ class Layout:
             faults.append("Validate by --date or by --site, not both.")
         if faults:
             raise StudyError("\n".join(faults))
-        unclaimed = set(header) - set(self.not_predictors) - set(self.factors)
+        unclaimed = set(header) - {self.outcome, *self.text, *self.factors}
         return replace(
             self,
             id=self.id or ("id" if "id" in unclaimed else None),
