@@ -50,6 +50,11 @@ def request_refresh(connection: Connection) -> None:
     ledger.add_routine(connection, "monitor", 0, Priority.BACKGROUND)
 
 
+def is_refresh_queued(connection: Connection) -> bool:
+    waiting = sa.exists().where(jobs.c.kind == "monitor", jobs.c.state == "queued")
+    return bool(connection.scalar(sa.select(waiting)))
+
+
 def refresh_state(connection: Connection) -> str | None:
     """`pending`, or `dead` if the latest attempts have failed, or None."""
     states = set(connection.scalars(sa.select(jobs.c.state).filter_by(kind="monitor")))

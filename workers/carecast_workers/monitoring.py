@@ -33,7 +33,9 @@ _FEED_WINDOW = timedelta(weeks=53)
 def refresh(attempt: Attempt) -> None:
     service, time = attempt.service, now()
     with service.database.read() as connection:
-        models = [live_model(connection, live) for live in deployments.live(connection)]
+        # Each deployment queues this job, and the last in the queue does the work of all.
+        wanted = [] if summaries.is_refresh_queued(connection) else deployments.live(connection)
+        models = [live_model(connection, live) for live in wanted]
         patients = frames.all_patients(connection) if models else []
     made = {}
     feed = _feed(service.database, time) if models else {}

@@ -7,7 +7,7 @@ from fastapi import Query, Request, Response
 from carecast.pages import factors, timeline, wording
 from carecast.pages.rendering import render, zone_of
 from carecast.web.guard import allow, guarded_router
-from carecast.web.parameters import TheService, Who
+from carecast.web.parameters import Who
 from carecast.web.patient_access import NoSuchPatientError, open_patient
 from carecast_store import case_notes, deployments, mentions, scores, worklist
 from carecast_store.database import Connection
@@ -15,6 +15,8 @@ from carecast_store.deployments import Deployment
 from carecast_store.principals import Principal
 from carecast_store.schema.base import now
 from carecast_store.sql import Row
+from carecast_workers.planning import open_since
+from carecast_workers.service import Service
 
 router = guarded_router(include_in_schema=False, dependencies=allow("clinician"))
 OPENING_CHARACTERS = 160
@@ -51,13 +53,17 @@ def patient_page(
     redo: int = 0,
     **context: Any,
 ) -> Response:
-    """With no `study` and `episode`, it shows the latest score, or the latest that is flagged."""
-    service: TheService = request.app.state.service
+    """With no `study` and `episode`, it shows the most pressing of each model's latest scores."""
+    service: Service = request.app.state.service
     open_patient(service, who, patient_id, "page")
     with service.database.read() as connection:
         models = {deployment.id: deployment for deployment in deployments.history(connection)}
         every = scores.patient_scores(connection, patient_id, history=True)
-        current = [score for score in every if score["is_current"]]
+        current = [
+            score | {"lapsed": _has_lapsed(connection, score, models[score["deployment_id"]])}
+            for score in every
+            if score["is_current"]
+        ]
         score = _choose(current, study, episode)
         theirs = worklist.Filter(worklist.STATES, patient_id=patient_id)
         alerts, _ = worklist.list_alerts(connection, who, theirs)
@@ -103,7 +109,11 @@ def _choose(current: list[Row], study: str, episode: str) -> Row | None:
     if study:
         return next((score for score in current if _key(score) == (study, episode)), None)
     latest = {score["study"]: score for score in reversed(current)}.values()
-    return max(latest, key=lambda score: (score["flagged"], score["as_of"]), default=None)
+    return max(latest, key=lambda s: (not s["lapsed"], s["flagged"], s["as_of"]), default=None)
+
+
+def _has_lapsed(connection: Connection, score: Row, deployment: Deployment) -> bool:
+    return score["as_of"] < open_since(factors.describe(connection, deployment).study, now())
 
 
 def _explained(connection: Connection, score: Row, deployment: Deployment) -> Row:
@@ -115,7 +125,6 @@ def _explained(connection: Connection, score: Row, deployment: Deployment) -> Ro
         "deployment": deployment,
         "index": model.study.index.description,
         "horizon": model.study.horizon,
-        "lapsed": (now() - score["as_of"]).days > getattr(model.study.horizon, "rough_days", 0),
         "frequencies": wording.frequencies(score["risk"], *usual),
         "factors": factors.explain(score["contributions"], model, texts),
     }
