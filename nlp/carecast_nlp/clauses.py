@@ -1,6 +1,7 @@
 """Tells a list from a run of statements: "no voices, visions" but "no voices, sleeping badly"."""
 
 from carecast_nlp import patterns, rules
+from carecast_nlp.context import USERS_TYPES
 from carecast_nlp.layout import Note
 from carecast_nlp.targets import Target
 from carecast_nlp.vocabulary import Vocabulary
@@ -25,7 +26,6 @@ _ADJECTIVE_ENDINGS = (
     "ly",
 )
 _ARTICLES = (" a ", " an ", " the ", " his ", " her ")
-_USERS_TYPES = ("FINDING", "CONDITION")
 _LONGEST_LIST = 24
 
 
@@ -33,11 +33,14 @@ class Clauses:
     def __init__(self, vocabulary: Vocabulary, list_enders: set[str]) -> None:
         words = rules.load("words")
         self._clause_openers = vocabulary.codes(words["clause_openers"])
-        self._likely_openers = vocabulary.codes(words["likely_clause_openers"])
+        self._likely_openers = vocabulary.codes(
+            f"{words['likely_clause_openers']} {words['normal_findings']}"
+        )
         self._statement_openers = vocabulary.codes(words["statement_openers"])
         self._qualities = vocabulary.codes(words["qualities"])
         self._sure_marks = vocabulary.codes(words["sure_statement_marks"])
         self._marks = self._sure_marks | vocabulary.codes(words["statement_marks"])
+        self._normal = vocabulary.codes(words["normal_findings"])
         self._verbs = vocabulary.codes("is was")
         self._seen = frozenset(patterns.Expander(vocabulary.code)("<seen>; not; absent; denied"))
         self._joints = "".join(vocabulary.codes("and or nor / ,"))
@@ -93,10 +96,13 @@ class Clauses:
     def _is_statement(self, note: Note, start: int, target: Target, after_comma: bool) -> bool:
         first, last, _, _, sense = target
         codes = note.codes
-        if sense.type in _USERS_TYPES:
+        if sense.type in USERS_TYPES:
             # In "no pulse and hypothermia was profound" the verb is the finding's own.
             has_verb = codes[last] in self._verbs and codes[last + 1 : last + 2] not in self._seen
-            return codes[last] in self._sure_marks or (has_verb and not after_comma)
+            is_normal = codes[last - 1] in self._normal or not self._verbs.isdisjoint(
+                codes[first:last]
+            )
+            return codes[last] in self._sure_marks or is_normal or (has_verb and not after_comma)
         if last - first == 1 and codes[start - 3] == "," and codes[last] in ".,":
             return False  # one more word in a list of single words
         if codes[first] in self._statement_openers or last - first > 3:

@@ -27,7 +27,8 @@ class Component:
         Span.set_extension("mention", getter=_mention, force=True)
 
     def __call__(self, doc: Doc) -> Doc:
-        mentions, spans = [], []
+        mentions: list[tuple] = []
+        spans = []
         for mention in self.extractor.extract(doc.text):
             span = doc.char_span(
                 mention.start, mention.end, label=mention.concept, alignment_mode="expand"

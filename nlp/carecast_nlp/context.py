@@ -16,6 +16,7 @@ from carecast_nlp.vocabulary import Vocabulary
 
 # A target's type, in capitals; or the names of a cue's rules, with spaces between.
 Item = str
+USERS_TYPES = ("FINDING", "CONDITION")
 NOTHING: frozenset[str] = frozenset()
 
 
@@ -65,24 +66,43 @@ class Context:
             cue: frozenset().union(*(reach.types for reach in self.active.get(cue, ())))
             for cue in cues
         }
-        self.end_lists = {cue for cue in cues if set(data["end_lists"]).intersection(cues[cue])}
+        # A user's term may hold part of a false cue, and so unmask a true one.
+        self.types["false_alarm"] = frozenset(USERS_TYPES)
+        self.end_lists = {
+            cue
+            for cue in cues
+            if set(data["end_lists"]).intersection(cues[cue]) and "when" not in cues[cue]
+        }
         self._modified = lru_cache(maxsize=50_000)(self._run)
 
     def _share_forward_rules(self) -> None:
-        """Let "was offered" look back, and still look forward as the "offered" that it hides."""
-        forward, only_backward = {}, set()
+        """Give a phrase the forward rules of a shorter one that it hides, where it lacks the like.
+
+        "Was offered" looks back, and must still look forward as "offered" does. "Not using"
+        negates a drug, and must still negate whatever else "not" does.
+        """
+        forward, only_backward, narrow = {}, set(), set()
         for cue in set(self.phrases.values()):
-            directions = {name: self._rules[name].direction for name in cue.split()}
-            forward[cue] = " ".join(name for name in directions if directions[name] == "FORWARD")
-            if not forward[cue] and "BACKWARD" in directions.values():
+            own = [self._rules[name] for name in cue.split()]
+            ahead = [rule for rule in own if rule.direction == "FORWARD"]
+            forward[cue] = " ".join(rule.literal for rule in ahead)
+            negating = [rule for rule in ahead if rule.category == "NEGATED"]
+            if not ahead and any(rule.direction == "BACKWARD" for rule in own):
                 only_backward.add(cue)
+            elif negating and not any("SYMPTOM" in rule.allowed_types for rule in negating):
+                narrow.add(cue)
         shared = {}
         for phrase, cue in self.phrases.items():
             if cue in only_backward:
-                for start in range(1, len(phrase)):
-                    if names := forward.get(self.phrases.get(phrase[start:], "")):
-                        shared[phrase] = sys.intern(f"{cue} {names}")
-                        break
+                parts = [phrase[start:] for start in range(1, len(phrase))]
+            elif cue in narrow:
+                parts = [phrase[:end] for end in range(len(phrase) - 1, 0, -1)]
+            else:
+                continue
+            for part in parts:
+                if names := forward.get(self.phrases.get(part, "")):
+                    shared[phrase] = sys.intern(" ".join(dict.fromkeys(f"{cue} {names}".split())))
+                    break
         self.phrases |= shared
 
     def _reach(self, rule: ConTextRule, cues: dict[Item, list[str]]) -> _Reach:

@@ -22,7 +22,7 @@ _AMOUNT = (
 )
 _DOSE = re.compile(
     rf"(?=[\d.])(?<![\d.]){_AMOUNT}"
-    rf"(?:[\s-]{{0,3}}(?P<unit>{_UNIT})(?!/(?:l|dl|kg)\b)(?:\s?/\s?\d*\s?ml\b)?"
+    rf"(?:[\s-]{{0,3}}(?P<unit>{_UNIT})(?!/(?:l|dl|kg)\b)(?P<strength>\s?/\s?\d*\s?ml\b)?"
     rf"|(?=\s?{_TIMES}|\s*(?:[,;)]|\.(?!\d)|$)))"
     rf"(?:(?:[\s,(]{{0,3}}{_FORM}){{0,4}}[\s,(/)-]{{0,4}}(?P<frequency>{_FREQUENCY}))?"
 )
@@ -36,7 +36,7 @@ _LEADS_TO_DOSE = re.compile(
     rf"(?:[^a-z\d]++|{_either('before_dose')}|{_FORM}|{_TIMES}|\d[\d/]*+){{0,24}}+"
 )
 _SPLIT = re.compile(rf"(?:[\s,+&/;()]++|{_either('between_doses')}|{_FORM}){{0,8}}+")
-_CHANGED = re.compile(rf"(?:^\W*(?:to|-+>|→|>)|\b{_either('changed_to')})\s*$")
+_CHANGED = re.compile(rf"(?:^\W*(?:to|--?>|→|>)|\b{_either('changed_to')})\s*$")
 _LATER = re.compile(rf"\b{_either('later')}")
 _NOT_THE_DOSE = re.compile(rf"\b{_either('not_the_dose')}")
 _RESUMES = re.compile(rf"(?:\b{_either('resumes')}|[.,;(])\s*$")
@@ -63,7 +63,8 @@ def read(
     """
     floor = max(floor, start - 45)
     before = _DIGIT.search(plain, floor, start) and _DOSE_BEFORE.search(plain, floor, start)
-    doses, reached = [], end
+    doses: list[Dose] = []
+    reached = end
     # In "5mg haloperidol and 2mg lorazepam" the second dose is not the first drug's.
     if not before or _CHANGED.search(plain[end:ceiling].partition(" to ")[0] + " to"):
         doses, reached = _regimen(text, plain, end, ceiling)
@@ -85,6 +86,9 @@ def _regimen(text: str, plain: str, reached: int, ceiling: int) -> tuple[list[Do
         link = plain[reached : match.start()]
         if link[:1] == "." and plain[reached - 2] == ".":
             link = link[1:]  # the last stop of "a.m."
+        if not doses and match["strength"]:
+            reached = match.end()  # "50mg/5ml" is a liquid's strength; the dose may follow
+            continue
         if not doses:
             if not (match["unit"] or match["frequency"] or link in (" ", " to ")):
                 continue  # "day 9"

@@ -8,6 +8,7 @@ from carecast_nlp.targets import Target, phrase_finder
 from carecast_nlp.vocabulary import Vocabulary
 
 _STOP, _OPEN, _CLOSE, _GIVEN, _OWNED = "stop", "open", "close", "given", "owned"
+_WHEN = "cause when"
 _DEFINITE = (" the ", " his ", " her ", " their ", " these ", " my ")
 
 
@@ -88,6 +89,8 @@ class SentenceReader:
                         item = CLAUSE
                 elif item in (COMMA, AND):
                     item = clauses.role(note, codes, end, events, number)
+                elif item == _WHEN and any(e[2] == OR for e in events[number + 1 : number + 2]):
+                    item = None
                 elif item == _OPEN:
                     cue_in_brackets = False
                 elif item == _CLOSE and cue_in_brackets:

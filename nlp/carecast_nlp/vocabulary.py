@@ -150,7 +150,7 @@ def _words_that_are_terms() -> set[str]:
     found = set()
     for entry in rules.concept_rules().values():
         for pattern in patterns.split(f"{entry.get('terms', '')};{entry.get('normal', '')}"):
-            required = re.sub(r"\[.*?\]", "", pattern).strip()
+            required = re.sub(r"\[.*?\]|\(,\|.*", "", pattern).strip()
             if required.count("(") + required.count(" ") == 0 or re.fullmatch(
                 r"\([^()]*\)", required
             ):

@@ -22,7 +22,9 @@ def unwrap(lowered: str, text: str) -> str:
     width = max(map(len, lines))
     # A small first letter says little if the writer never uses capitals.
     uses_capitals = text[:1].isupper() and (". " not in text or bool(_CAPITAL.search(text)))
-    sure, small_start, full_width = [], [], []
+    sure: list[int] = []
+    small_start: list[int] = []
+    full_width: list[int] = []
     end = -1
     for line, following in pairwise(lines):
         end += len(line) + 1

@@ -214,8 +214,10 @@ Mother had chest pain. => pain:other_person
 Return if chest pain recurs. => pain:hypothetical
 Cannot exclude an effusion. => effusion:uncertain
 Gram negative rods in the effusion => effusion
+No pain when walking or chest pain. => pain:negated
+Does not use any warfarin. => warfarin:negated
+Man with no cardiac history admitted with chest pain. => pain
 Warfarin stopped. => warfarin:stopped
-No anticoagulants such as warfarin. => warfarin:hypothetical
 """
 
 

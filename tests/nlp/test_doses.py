@@ -48,6 +48,7 @@ CASES = {
     "Sertraline 100mg (previously 50mg)": [("sertraline", 100, "mg", None)],
     "I suggest increasing lamotrigine to 150mg bd": [],
     "Increase lamotrigine by 25mg": [],
+    "Methadone 1mg/ml 60ml daily": [("methadone", 60, "ml", "daily")],
     "Lithium level 0.72": [],
     "Lithium 0.6 mmol/L": [],
     "On sertraline and metformin 500mg bd": [],

@@ -115,7 +115,9 @@ def test_a_short_remark_written_afresh_has_a_new_passage(extractor):
     assert monday.passage != friday.passage
 
 
-@pytest.mark.parametrize("unit", ["no voices ", "olanzapine 5mg ", "FH: ", "x", "sleep, ", " \n"])
+@pytest.mark.parametrize(
+    "unit", ["no voices ", "olanzapine 5mg ", "FH: ", "x", "sleep, ", " \n", "-"]
+)
 def test_a_long_note_with_no_full_stop_is_read_to_its_end(extractor, unit):
     text = unit * (200_000 // len(unit)) + "\n\n\nPlan: tearful"
     mentions = extractor.extract(text)
