@@ -69,6 +69,21 @@ def visible_alerts(who: Principal) -> Condition:
     return theirs | alerts.c.team.is_(None) if UNASSIGNED in who.teams else theirs
 
 
+def teams_with_alert(connection: Connection, alert_id: int) -> set[str]:
+    """The teams and practices that have an alert on their worklist."""
+    this = alerts.c.id == alert_id
+    routed_to = sa.select(sa.func.coalesce(alerts.c.team, UNASSIGNED)).where(this)
+    practices = sa.select(_patients.c.practice).where(
+        this, _patients.c.patient_id == alerts.c.patient_id, _patients.c.practice.is_not(None)
+    )
+
+    def has_it(team: str) -> bool:
+        theirs = visible_alerts(Principal("", "clinician", (team,)))
+        return connection.scalar(sa.select(alerts.c.id).where(this, theirs)) is not None
+
+    return set(filter(has_it, {*connection.scalars(routed_to), *connection.scalars(practices)}))
+
+
 def known_teams(connection: Connection) -> dict[str, list[str]]:
     """The `teams` and `practices` that the records name, which a clinician can be given."""
     columns = {"teams": _referrals.c.team, "practices": _patients.c.practice}

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from carecast_store import alerting, audit, users
 from carecast_store.alerting import ACTIVE
-from carecast_store.caseloads import Condition, visible_alerts
+from carecast_store.caseloads import Condition, teams_with_alert, visible_alerts
 from carecast_store.database import Connection
 from carecast_store.errors import InputError
 from carecast_store.principals import UNASSIGNED, Principal
@@ -76,10 +76,7 @@ def history(connection: Connection, alert_id: int) -> list[Row]:
 def assignees(connection: Connection, alert_id: int) -> list[str]:
     """The users to whom an alert can be assigned: those who have it on their worklist."""
     people = [user.principal for user in users.list_users(connection) if not user.disabled]
-    teams = {team for person in people for team in person.teams}
-    theirs = {
-        team for team in teams if _has(connection, Principal("", "clinician", (team,)), alert_id)
-    }
+    theirs = teams_with_alert(connection, alert_id)
     return [person.name for person in people if person.is_admin or theirs & set(person.teams)]
 
 
@@ -93,10 +90,9 @@ def assign(connection: Connection, who: Principal, alert_id: int, assignee: str 
     """With no assignee, the alert goes back to the whole team."""
     alert, name = _take(connection, who, alert_id, ACTIVE), None
     if assignee:
-        user = users.find(connection, assignee)
-        if user is None or user.disabled or not _has(connection, user.principal, alert_id):
+        name = users.normal_name(assignee)
+        if name not in assignees(connection, alert_id):
             raise InputError("the assignee must be a user who has this alert on their worklist")
-        name = user.name
     _apply(connection, who, alert, "assigned" if name else "unassigned", name, assignee=name)
 
 
@@ -176,11 +172,6 @@ def _conditions(wanted: Filter) -> list[Condition]:
     if wanted.search:
         conditions.append(alerts.c.patient_id.icontains(wanted.search.strip(), autoescape=True))
     return conditions
-
-
-def _has(connection: Connection, who: Principal, alert_id: int) -> bool:
-    query = sa.select(alerts.c.id).where(alerts.c.id == alert_id, visible_alerts(who))
-    return connection.scalar(query) is not None
 
 
 def _take(connection: Connection, who: Principal, alert_id: int, states: tuple[str, ...]) -> Row:

@@ -86,6 +86,11 @@ def test_an_alert_is_assigned_only_to_someone_who_can_see_it(connection):
     users.set_disabled(connection, "old", True, by="ada")
 
     assert worklist.assignees(connection, 1) == ["nia"]
+    registered = arrow_rows("patients", [{"patient_id": "d", "practice": "Elm"}])
+    versions.store_rows(connection, "patients", registered, 1)
+    for name, team in (("gus", "Elm"), ("dee", "unassigned")):
+        users.add(connection, name, "clinician", [team], by="ada")
+    assert worklist.assignees(connection, 4) == ["dee", "gus"]
     for name in ("sam", "old"):
         with pytest.raises(InputError, match="on their worklist"):
             worklist.assign(connection, NORTH, 1, name)

@@ -121,11 +121,10 @@ def test_a_failed_model_needs_a_reason_and_can_be_rolled_back(sqlite_clinic):
 @pytest.mark.parametrize(
     "addition",
     [
-        'who = { table = "patients", split = "patient_id", min_patients = 1 }',
+        'who = { table = "patients", split = "surname", min_patients = 1 }',
         'who = { table = "patients", column = "nhs_number" }',
         'who = { table = "contacts", where = { patient_id = "past-1" } }',
-        'who = { table = "notes", column = "text" }',
-        'who = { table = "mentions", column = "note_note_id" }',
+        'who = { table = "mentions", column = "note_author" }',
         '[variants.sly.describe]\nwho = { table = "patients", column = "birth_date" }',
     ],
 )
