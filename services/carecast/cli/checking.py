@@ -22,8 +22,8 @@ _HELD_IN: dict[str, str] = {"deaths": "patients", "mentions": "notes", "index": 
 
 def _obstacle(study: "Study", tables: "dict[str, TableSummary]") -> str | None:
     """Why a study cannot run on these tables. Whether it has enough events, only a run can say."""
-    entry = study.cohort.table
-    outcome = [_HELD_IN.get(name, name) for name in study.outcome.tables]
+    entry = str(study.cohort.table)
+    outcome = [_HELD_IN.get(name, name) for name in map(str, study.outcome.tables)]
     lacking = [name for name in dict.fromkeys(["patients", entry]) if name not in tables]
     if not any(name in tables for name in outcome):
         lacking += [name for name in outcome if name not in lacking]
