@@ -3,6 +3,7 @@
 import statistics
 import tempfile
 import time
+from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,17 @@ from benchmarks.measure import Figure, timed
 from carecast.studies import run_in
 from carecast.web.cookies import SESSION
 from carecast_demo.trust import write_trust
-from carecast_store import audit, case_notes, runs, scores, sessions, summaries, users, worklist
+from carecast_store import (
+    audit,
+    backups,
+    case_notes,
+    runs,
+    scores,
+    sessions,
+    summaries,
+    users,
+    worklist,
+)
 from carecast_store.principals import ROLES, Principal
 from carecast_store.reading import ReadOptions
 from carecast_store.schema import scoring
@@ -28,7 +39,7 @@ from carecast_workers.loading import load_files
 from carecast_workers.service import Service
 from carecast_workers.settings import Settings
 from carecast_workers.studies import Choices
-from tests.servers import Api
+from tests.servers import Api, Postgres
 
 TEAMS = [f"Team {number}" for number in range(60)]
 HEAVY, HEAVY_NOTES = "HEAVY", 5_000
@@ -37,20 +48,34 @@ _ALERT_SHARE, _USERS, _REPEATS = 0.05, 500, 5
 
 def run(quick: bool) -> list[Figure]:
     patients = 10_000 if quick else 100_000
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        with Service(Settings(home=folder / "home", database_url=None, redis_url=None)) as service:
-            build(service, folder, patients, simulated=1_000 if quick else 3_000)
-            env = {
-                "CARECAST_HOME": folder / "home",
-                "CARECAST_DATABASE_URL": "",
-                "CARECAST_REDIS_URL": "",
-            }
-            with Api(folder / "api.log", env) as api:
-                general, heavy = (measure(service, api.url, group) for group in pages(service))
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        sqlite = stack.enter_context(Service(Settings(home=folder / "home")))
+        build(sqlite, folder, patients, simulated=1_000 if quick else 3_000)
+        figures = _figures(sqlite, "SQLite", {"CARECAST_HOME": folder / "home"}, folder, patients)
+        if not quick:
+            url = stack.enter_context(Postgres()).new_database()
+            copy = stack.enter_context(Service(Settings(database_url=url)))
+            backups.back_up(sqlite.database, folder / "backup")
+            backups.restore(copy.database, folder / "backup")
+            with copy.database.write() as connection:
+                # Or autovacuum would do it while the pages are being timed.
+                connection.exec_driver_sql("ANALYZE")
+            figures += _figures(
+                copy, "PostgreSQL", {"CARECAST_DATABASE_URL": url}, folder, patients
+            )
+    return figures
+
+
+def _figures(
+    service: Service, database: str, env: dict[str, Any], folder: Path, patients: int
+) -> list[Figure]:
+    with Api(folder / "api.log", env) as api:
+        general, heavy = (measure(service, api.url, group) for group in pages(service))
+    size = f"{patients:,} scored patients and {_ALERT_SHARE * patients:,.0f} open alerts"
     return [
-        _slowest("Slowest page", general, f"{patients:,} scored patients"),
-        _slowest("Slowest page of a long record", heavy, f"a patient with {HEAVY_NOTES:,} notes"),
+        _slowest(f"Slowest page, {database}", general, size),
+        _slowest(f"Slowest page of a long record, {database}", heavy, f"{HEAVY_NOTES:,} notes"),
     ]
 
 
@@ -195,7 +220,7 @@ def measure(service: Service, url: str, by_role: dict[str, list[str]]) -> dict[s
 def _slowest(name: str, medians: dict[str, float], size: str) -> Figure:
     worst = max(medians, key=medians.__getitem__)
     detail = (
-        f"{len(medians)} pages on SQLite with {size} (synthetic), median of {_REPEATS} visits; "
+        f"{len(medians)} pages with {size}, median of {_REPEATS} visits; "
         f"the slowest is {worst}, and the middle one takes "
         f"{statistics.median(medians.values()):.0f} ms"
     )

@@ -40,7 +40,7 @@ def put(connection: Connection, deployment_id: int, kind: str, summary: Summary)
 
 
 def get(connection: Connection, deployment_id: int, kind: str) -> Summary | None:
-    query = sa.select(summaries.c["made_at", "content"])
+    query = sa.select(summaries.c.made_at, summaries.c.content)
     row = connection.execute(query.filter_by(deployment_id=deployment_id, kind=kind)).first()
     return Summary(*row) if row else None
 
@@ -95,7 +95,7 @@ def daily_counts(
     return volume["count"].sort_index(), by_concept
 
 
-def _dated(connection: Connection, query: sa.Select[Any], columns: list[str]) -> pd.DataFrame:
+def _dated(connection: Connection, query: sa.Executable, columns: list[str]) -> pd.DataFrame:
     frame = pd.DataFrame(connection.execute(query).all(), columns=columns)
     frame = frame.astype({"day": "int64", "count": "int64"})
     return frame.set_index(pd.to_datetime(frame.pop("day"), unit="D"))

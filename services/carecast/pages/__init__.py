@@ -20,13 +20,25 @@ from carecast.pages.assets import Assets
 from carecast.pages.banners import Banners
 from carecast.pages.rendering import compile_templates, render
 
-_CLINICAL = (worklist, patients, notes, marks)
-_OTHERS = (home, teams, monitoring, studies, batches, try_note, admin, access)
+_ROUTES = (
+    home,
+    worklist,
+    patients,
+    notes,
+    marks,
+    teams,
+    monitoring,
+    studies,
+    batches,
+    try_note,
+    admin,
+    access,
+)
 
 
 def install(app: FastAPI) -> None:
     app.state.render, app.state.banners = render, Banners(app.state.service)
     compile_templates()
     app.mount("/static", Assets())
-    for routes in (*_CLINICAL, *_OTHERS):
+    for routes in _ROUTES:
         app.include_router(routes.router)

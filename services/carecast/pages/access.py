@@ -158,7 +158,7 @@ def _with_teams(request: Request, template: str, context: dict[str, Any]) -> Res
         known = caseloads.known_teams(connection)
     if len(known["practices"]) > _MOST_PRACTICES_OFFERED:
         known["practices"] = []
-    return render(request, template, **{"known": known, "secret": None} | context)
+    return render(request, template, known=known, **{"secret": None, **context})
 
 
 def _paged(rows: list[Any], offset: int) -> dict[str, Any]:

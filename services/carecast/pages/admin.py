@@ -1,7 +1,7 @@
 """Admin: the state of the service, dead jobs and the audit trail."""
 
 from datetime import date, datetime, time
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from pydantic import BeforeValidator, Field
@@ -25,14 +25,14 @@ Day = Annotated[
 def overview(request: Request, service: TheService, offset: Offset = 0) -> Response:
     with service.database.read() as connection:
         dead = ledger.dead_jobs(connection)
-        shown = {
+        shown: dict[str, Any] = {
             "records": status.record_counts(connection),
             "jobs": ledger.counts(connection),
             "backlog": backlog.measure(connection),
             "dead": dead[offset : offset + _PER_PAGE],
             "page": {"offset": offset, "size": _PER_PAGE, "total": len(dead)},
         }
-    return render(request, "admin.html", status=200, **shown)
+    return render(request, "admin.html", **shown)
 
 
 @router.post("/admin/jobs/{job_id}/retry")

@@ -60,8 +60,9 @@ def one_batch(request: Request, service: TheService, who: Who, batch_id: Id) -> 
         for refusal in islice(batches.refused_rows(connection, batch_id), _REFUSALS_READ):
             lines[refusal.file, refusal.column, refusal.cause].append(refusal.line)
         unreadable = batches.unreadable_notes(connection, batch_id)
-    shown = {"faults": lines, "read": _REFUSALS_READ, "unreadable": unreadable}
-    return render(request, "batch.html", batch=batch, **shown)
+    return render(
+        request, "batch.html", batch=batch, faults=lines, read=_REFUSALS_READ, unreadable=unreadable
+    )
 
 
 def _batches_page(request: Request, who: Principal, offset: int = 0, **context: Any) -> Response:

@@ -98,7 +98,7 @@ def _values(
         return "Not recorded", None
     if isinstance(value, str):
         return wording.plain(value), None
-    mean, predictor = before and before.mean, column.predictor
+    mean, predictor = before.mean if before else None, column.predictor
     if predictor.aggregate == "any" or isinstance(value, bool):
         usual = None if mean is None else f"yes for {wording.risk_percent(mean)} of patients"
         return "Yes" if value else "No", usual

@@ -134,7 +134,7 @@ def _studies_page(request: Request, who: Principal, offset: int = 0, **context: 
     listed = runs_api.list_runs(service, who, _PER_PAGE + 1, offset).runs
     with service.database.read() as connection:
         history = deployments.history(connection)
-    shown = {
+    shown: dict[str, Any] = {
         "runs": listed[:_PER_PAGE],
         "page": {"offset": offset, "size": _PER_PAGE, "more": len(listed) > _PER_PAGE},
         "deployments": history,

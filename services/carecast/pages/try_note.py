@@ -1,7 +1,7 @@
 """Try a note: its mentions are found and shown, and nothing is kept."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Form, Request, Response
 
@@ -40,7 +40,7 @@ def form(request: Request, service: TheService, example: bool = False) -> Respon
 def read(request: Request, service: TheService, text: Annotated[str, Form()] = "") -> Response:
     # A browser sends each line end as two characters.
     text = text.replace("\r\n", "\n")
-    shown = {"text": text, "most": MAX_CHARACTERS}
+    shown: dict[str, Any] = {"text": text, "most": MAX_CHARACTERS}
     if not text.strip() or len(text) > MAX_CHARACTERS:
         error = f"paste a note of up to {MAX_CHARACTERS:,} characters"
         return render(request, "try_note.html", status=422, error=error, **shown)

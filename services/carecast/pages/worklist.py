@@ -48,7 +48,7 @@ def alerts(
     wanted = worklist.Filter(states, team, study, assignee, search=search.strip())
     with service.database.read() as connection:
         rows, total = worklist.list_alerts(connection, who, wanted, _PER_PAGE, offset)
-        tally = worklist.tally(connection, who)
+        teams = _teams_with_alerts(connection, who)
         people = case_notes.people(connection, [row["patient_id"] for row in rows])
         stored = case_notes.contributions(connection, [row["score_id"] for row in rows])
         models = {deployment.id: deployment for deployment in deployments.history(connection)}
@@ -64,11 +64,7 @@ def alerts(
         alerts=rows,
         page={"offset": offset, "size": _PER_PAGE, "total": total},
         chosen={"view": view, "search": search, "team": team, "study": study, "only": only},
-        views={
-            name: sum(each["count"] for each in tally if each["state"] in held)
-            for name, held in _VIEWS.items()
-        },
-        teams=sorted({each["team"] or UNASSIGNED for each in tally}),
+        teams=teams,
         live=[deployment for deployment in models.values() if deployment.state == "live"],
     )
 
@@ -124,6 +120,13 @@ def close(
 @router.post("/alerts/{alert_id}/reopen")
 def reopen(request: Request, who: Who, alert_id: Id) -> Response:
     return _act(request, who, alert_id, worklist.reopen, "reopened")
+
+
+def _teams_with_alerts(connection: Connection, who: Principal) -> list[str]:
+    # A tally of a clinician's own would check the records behind every alert ever raised.
+    tally = worklist.tally(connection, Principal(who.name, "admin"))
+    teams = {each["team"] or UNASSIGNED for each in tally}
+    return sorted(teams if who.is_admin else teams.intersection(who.teams))
 
 
 def _act(

@@ -160,7 +160,7 @@ def test_a_clinician_works_an_alert_from_a_link_to_its_close(page):
     history = ["Closed", "Snoozed", "Assigned", "Acknowledged", "Raised"]
     expect(page.locator(".cc-history strong")).to_have_text(history)
     follow(page, "Worklist")
-    follow(page, "Closed (1)")
+    follow(page, "Closed")
     says(page, "north-high")
 
 
