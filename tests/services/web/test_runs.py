@@ -84,6 +84,7 @@ def test_a_run_never_reads_a_path_on_the_server(site, tmp_path):
         {"study": "high-cost", "variant": "none such"},
         {"study": "high-cost", "method": "magic"},
         {"toml": "not = [toml"},
+        {"toml": STUDY.replace("Admission after", r"\u0000")},
         {"toml": "a = " + "[" * 5000},
         {"toml": STUDY.replace("3 months", "a while")},
     ],

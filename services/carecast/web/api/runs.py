@@ -143,7 +143,11 @@ def _study(body: RunRequest) -> Study:
         raise HTTPException(
             422, f"give either `study`, one of {', '.join(builtin)}; or `toml`, a study file's text"
         )
-    return parse_study(text)
+    study = parse_study(text)
+    # TOML can spell one, and PostgreSQL would refuse it when the model is deployed.
+    if r"\u0000" in study.model_dump_json():
+        raise HTTPException(422, "the study holds a NUL character")
+    return study
 
 
 def _shown(service: Service, who: Principal, run: Row) -> Row:
