@@ -13,8 +13,6 @@ NOTES = Path(__file__).parent.parent / "tests" / "nlp" / "data"
 
 
 def run(quick: bool) -> list[Figure]:
-    from carecast_nlp.extractor import Extractor
-
     texts = sorted(
         {
             json.loads(line)["text"]
@@ -22,17 +20,18 @@ def run(quick: bool) -> list[Figure]:
             for line in path.read_text(encoding="utf-8").splitlines()
         }
     )
-    extractor = Extractor()
-    return [_beside_medspacy(extractor, texts), _two_jobs(texts, 4_000 if quick else 40_000)]
+    return [_beside_medspacy(texts), _two_jobs(texts, 4_000 if quick else 40_000)]
 
 
-def _beside_medspacy(extractor: Any, texts: list[str]) -> Figure:
+def _beside_medspacy(texts: list[str]) -> Figure:
     """Each side warms up on a tenth of the notes, and then reads each of the rest once."""
+    from carecast import extract
+
     warm_up, texts = texts[::10], [text for number, text in enumerate(texts) if number % 10]
-    found: list[Any] = list(extractor.extract_many(warm_up))
-    ours = timed(lambda: found.extend(extractor.extract_many(texts)))
+    frames = [extract(warm_up)]
+    ours = timed(lambda: frames.append(extract(texts)))
     # The peer gets just the terms that occur in these notes, which is the kindest list for it.
-    terms = {mention.text.lower(): mention.concept for note in found for mention in note}
+    terms = dict(zip(frames[1]["text"].str.lower(), frames[1]["concept"], strict=True))
     peer = tuned_medspacy(terms)
     list(peer.pipe(warm_up))
     theirs = timed(lambda: [len(doc.ents) for doc in peer.pipe(texts)])

@@ -135,10 +135,8 @@ def _leads_to_dose(link: str, match: re.Match[str]) -> bool:
 
 
 def _doses(text: str, match: re.Match[str], previous: Dose = NO_DOSE) -> list[Dose]:
-    unit, frequency = (
-        text[match.start(name) : match.end(name)] if match[name] else None
-        for name in ("unit", "frequency")
-    )
+    unit = match["unit"] and text[slice(*match.span("unit"))]
+    frequency = match["frequency"] and text[slice(*match.span("frequency"))]
     numbers = [match["number"]]
     if match["joint"] in ("/", "+"):
         if not unit:

@@ -75,7 +75,9 @@ class Drugs:
             if sense.type == "DRUG" and sense.concepts[0][0] != DEPOT
         ]
         following = bisect_left(self._starts, end)
-        ceiling = min([end + doses.REACH, *self._starts[following : following + 1]])
+        ceiling = end + doses.REACH
+        if following < len(self._starts) and self._starts[following] < ceiling:
+            ceiling = self._starts[following]
         line_end = self._note.plain.find("\n", end, ceiling)
         return ceiling if line_end < 0 else line_end
 

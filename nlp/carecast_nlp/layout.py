@@ -2,6 +2,7 @@
 
 import re
 from itertools import accumulate, compress, count
+from operator import itemgetter
 from typing import NamedTuple
 
 from carecast_nlp import rules
@@ -66,8 +67,9 @@ class Note(NamedTuple):
 def read(text: str, vocabulary: Vocabulary) -> Note:
     plain = _plain(text)
     tokens, starts = tokenise(plain)
-    codes = list(map(vocabulary.__getitem__, tokens))
-    stems = list(map(vocabulary.stems.__getitem__, filter(None, codes)))
+    # The quickest way to look up many keys; the two line ends make sure that it gives a tuple.
+    codes = itemgetter(*tokens)(vocabulary)
+    stems = itemgetter(*filter(None, codes))(vocabulary.stems)
     return Note(
         text,
         plain,

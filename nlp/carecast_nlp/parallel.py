@@ -112,4 +112,5 @@ def _run_job(batch: Notes, finish: Callable[[Extracted], Result]) -> Result:
 
 
 def _extract(extractor: Extractor, batch: Notes) -> Extracted:
-    return [(note_id, text, extractor.extract(text)) for note_id, text in batch]
+    found = extractor.extract_many(text for _, text in batch)
+    return [(*note, mentions) for note, mentions in zip(batch, found, strict=True)]

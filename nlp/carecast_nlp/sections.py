@@ -1,6 +1,7 @@
 """Headings, classed by medspaCy's sectionizer, and the stretch of note that each governs."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from medspacy.section_detection import Sectionizer, SectionRule
@@ -13,7 +14,9 @@ from carecast_nlp.vocabulary import Vocabulary
 
 # Some words before a colon; or, at the start of a line, before a dash or alone.
 _HEADING = re.compile(r"[\n.,]-?([^\n.,:]{1,9}+):|\n-?([^\n.,:-]{1,6}+)(?=[-\n])|([^\n.,:]{2}):")
-_BLANK = "_"
+
+# First token, token after the last, and the types of target that each category applies to.
+Section = tuple[int, int, dict[str, list[str]]]
 
 
 class Sections:
@@ -44,28 +47,28 @@ class Sections:
             )
         )
         self._category = lru_cache(maxsize=20_000)(self._classify)
-        for title in self._titles:
-            if len(title) == 1:  # the commonest headings, classed now so that no note waits
-                self._category(title)
+        self._order = {name: place for place, name in enumerate(self._entries)}
+        for words in [*self._words, *(title for title in self._titles if len(title) == 2)]:
+            self._category(words)  # the commonest, classed now so that no note waits
 
     def _as_doc(self, codes: str) -> Doc:
         return Doc(self._nlp.vocab, words=list(codes))
 
-    def _classify(self, heading: str) -> str | None:
-        """Of the sections that the heading names, the one that comes first in the data file."""
-        found = [
-            section.category for section in self._sectionizer(self._as_doc(heading))._.sections
-        ]
-        named = [category for category in found if category]
-        return min(named, key=list(self._entries).index, default=None)
+    def _classify(self, words: str) -> str | None:
+        sections = self._sectionizer(self._as_doc(words))._.sections
+        return self._foremost(section.category for section in sections)
 
-    def find(self, codes: str) -> list[tuple[int, int, dict[str, list[str]]]]:
-        """First token, token after the last and effect, for each section that has an effect.
+    def _foremost(self, categories: Iterable[str | None]) -> str | None:
+        """Of the sections that a heading names, the one that comes first in the data file."""
+        return min(filter(None, categories), key=self._order.__getitem__, default=None)
+
+    def find(self, codes: str) -> list[Section]:
+        """The sections that have an effect, in order.
 
         A heading in mid-line governs its sentence, and one that starts a line governs that line.
         Alone on a line it governs those below, up to a blank one. The next heading ends any.
         """
-        found: list[tuple[int, int, dict[str, list[str]]]] = []
+        found: list[Section] = []
         line_end = block_end = 0
         for match in _HEADING.finditer(codes):
             form = match.lastindex or 0
@@ -74,8 +77,9 @@ class Sections:
             words = self._words if is_open else self._telling_words
             if words.isdisjoint(heading) or (form > 1 and heading not in self._titles):
                 continue
-            known = "".join([code if code in self._words else _BLANK for code in heading])
-            category = self._category(known.strip(_BLANK))
+            # No title has an unknown word, so the runs of known ones can be classed apart.
+            runs = "".join([code if code in self._words else " " for code in heading]).split(" ")
+            category = self._foremost(map(self._category, filter(None, runs)))
             if category is None:
                 continue
             entry = self._entries[category]

@@ -27,8 +27,8 @@ class SentenceReader:
     ) -> list[frozenset[str]]:
         """The categories of cue that bear on each target of the sentence `codes[start:end]`."""
         names, types, inside_terms = self._names, self._types, self._context.inside_terms
-        kinds = [target[4].type for target in targets]
         matches = self._finder.find_matches_as_indexes(codes[start:end])
+        kinds = [target[4].type for target in targets] if matches else []
         for match in matches:
             if not types[match[0]].isdisjoint(kinds):
                 break

@@ -135,7 +135,7 @@ def _less_one_letter(word: str) -> Iterator[str]:
 
 def _root(word: str) -> str:
     """What "scrub", "scrubs" and "scrubbing" have in common. It need not be a word."""
-    if len(word) > 3 and (ending := _ENDING.search(word)):
+    if len(word) > 3 and (ending := _ENDING.search(word, len(word) - 3)):
         word = word[: ending.start()] + ("y" if ending[0] in ("ies", "ied") else "")
         if ending[0] in ("ed", "ing") and word[-1] == word[-2] and word[-1] not in "lsfz":
             word = word[:-1]

@@ -7,7 +7,7 @@ from carecast_nlp import rules
 
 _WORDS = rules.load("words")
 _ANSWER_LINE = re.compile(rf"\s*+(?:{'|'.join(_WORDS['answers'].split())})\b(?: \w+)?[\s.]*+$")
-_NEW_ITEM = re.compile(r"\s*+(?:[-*•·–#>\[☐☒]|\d{1,2}[.)]\s|[\w/&' ]{1,30}(?::| - )|$)")
+_NEW_ITEM = re.compile(r"\s*+(?:[-*•·–#>\[☐☒]|\d{1,2}[.)]\s|[\w/&' ]{1,30}+(?::|(?<= )- )|$)")
 _CAPITAL = re.compile(r"\. ++[A-Z]")
 _DANGLING = frozenset(_WORDS["dangling"].split())
 _JOINING = ("or", "nor", "and", "of")
@@ -29,7 +29,7 @@ def unwrap(lowered: str, text: str) -> str:
     for line, following in pairwise(lines):
         end += len(line) + 1
         line = line.rstrip()
-        if not line or line[-1] in ".!¿" or _NEW_ITEM.match(following):
+        if not line or not following or line[-1] in ".!¿" or _NEW_ITEM.match(following):
             continue
         if line[-1] == ":":
             if _ANSWER_LINE.match(following):
@@ -50,5 +50,7 @@ def unwrap(lowered: str, text: str) -> str:
     breaks = sure + small_start if len(sure) >= 2 else sure
     if len(sure) + len(full_width) >= max(2, len(lines) / 3):
         breaks = breaks + full_width
+    if not breaks:
+        return lowered
     edges = [-1, *sorted(breaks), len(lowered)]
     return " ".join([lowered[start + 1 : end] for start, end in pairwise(edges)])
