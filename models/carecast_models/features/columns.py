@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 
 import numpy as np
+import pandas as pd
 
 from carecast_models.clock import DAY, HOUR, NEVER, month_of, whole_years
 from carecast_models.errors import StudyError
@@ -118,14 +119,19 @@ def in_range(numbers: np.ndarray, limits: Range | Condition) -> np.ndarray:
     return (numbers >= low) & (numbers <= high)
 
 
+def _folded(value: str) -> str:
+    """As loading spells a ward or service, so that a study may spell it as the source file does."""
+    return "_".join(value.casefold().split())
+
+
 def _is_one_of(values: Values, wanted: list[str]) -> np.ndarray:
-    wanted = [value.casefold() for value in wanted]
     if values.levels is None:
-        flags = from_names(np.arange(len(wanted)), [_FLAGS.get(each, each) for each in wanted])
-        return np.isin(values.data, flags.numbers())
+        numbers = [_FLAGS.get(each.lower(), each) for each in wanted]
+        return np.isin(values.data, pd.to_numeric(np.array(numbers, object), errors="coerce"))
+    wanted = [_folded(each) for each in wanted]
     exact = {spelling for each in wanted for spelling in _SPELLINGS.get(each, (each,))}
     patterns = [each for each in wanted if "*" in each]
-    names = (name.casefold() for name in values.names)
+    names = map(_folded, values.names)
     found = [name in exact or any(fnmatchcase(name, each) for each in patterns) for name in names]
     return np.array([*found, False])[values.data]
 

@@ -218,6 +218,7 @@ def test_codes_match_by_prefix_within_their_system(predictor, expected):
         ("where = { minutes = { missing = true } }", 1),
         ('where = { team = "north*" }', 2),
         ('where = { team = { none_of = "North CMHT" } }', 2),
+        ('where = { team = "north_crisis" }', 1),
         ("where = { urgent = true }", 1),
         ('where = { team = "West" }, column = "team", otherwise = "none"', "none"),
     ],
