@@ -41,6 +41,7 @@ class Clauses:
         self._sure_marks = vocabulary.codes(words["sure_statement_marks"])
         self._marks = self._sure_marks | vocabulary.codes(words["statement_marks"])
         self._normal = vocabulary.codes(words["normal_findings"])
+        self._nouns = vocabulary.codes(words["complaint_nouns"])
         self._verbs = vocabulary.codes("is was")
         self._seen = frozenset(patterns.Expander(vocabulary.code)("<seen>; not; absent; denied"))
         self._joints = "".join(vocabulary.codes("and or nor / ,"))
@@ -85,7 +86,8 @@ class Clauses:
                 if is_comma and last_item and "not_found" in event[2]:
                     return opener  # "cough, fever not present"
                 break
-        if codes[after] in self._likely_openers:
+        is_noun = codes[after + 1 : after + 2] in self._nouns  # "appetite loss"
+        if codes[after] in self._likely_openers and not is_noun:
             return opener
         if target and target[4].type == "DRUG":
             return joint
