@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 from carecast_models.errors import StudyError
 from carecast_models.fitting.binning import monotone_bands
 from carecast_models.fitting.inputs import MISSING
+from carecast_models.fitting.logistic import fit_logistic
 from carecast_models.fitting.sample import Sample, listed
 from carecast_models.fitting.terms import (
     CONCEPT,
@@ -164,12 +165,19 @@ def _number(sample: Sample, about: dict[str, Any], method: Method, tuned: bool) 
         centred = np.clip(known, *term.limits)
         centred = centred - centred.mean()
         skewed = np.mean(centred**2 * centred) > _SKEWED * centred.std() ** 3
-        term.log = term.log or bool(
-            skewed and 0 <= 3 * term.limits[0] < term.limits[1] and not is_flag
-        )
+        if skewed and 0 <= 3 * term.limits[0] < term.limits[1] and not (is_flag or term.log):
+            term.log = _log_fits_better(term.scaled(sample.inputs), sample.outcome)
     if not is_flag and (name in method.splines or (tuned and not term.is_text)):
         term.knots = spline_knots(term.scaled(sample.inputs)[~missing])
     return term
+
+
+def _log_fits_better(values: np.ndarray, outcome: np.ndarray) -> bool:
+    def deviance(column: np.ndarray) -> float:
+        matrix = np.array([np.ones(len(column)), (column - column.mean()) / column.std()]).T
+        return fit_logistic(matrix, outcome, tolerance=0.01).deviance
+
+    return deviance(np.log1p(values)) < deviance(values)
 
 
 def patients_by_column(sample: Sample, present: Any) -> np.ndarray:

@@ -16,14 +16,17 @@ from carecast_models.method import Method
 from carecast_models.saved import RiskModel
 
 BLOCKS = {
+    "levels": "factors with many levels",
     "structured": "structured predictors",
     "curves": "non-linear parts of splines",
     "text": "text predictors",
     "words": "words and phrases",
 }
+_STRUCTURED_BLOCKS = ["levels", "structured", "curves"]
 # A column with fewer non-zero rows than this is faster kept sparse.
 _THIN = 0.12
-_WIDE_FACTOR = 5
+# With fewer levels, a factor says too little about the penalty that would suit it.
+_WIDE_FACTOR = 10
 # The tuned penalty counts for this many well-measured levels.
 _ANCHOR = 4
 
@@ -58,23 +61,27 @@ class PenalisedFitter:
     def structured(self) -> Fitted:
         if self._structured is None:
             if self.tuner:
-                self.tuner.admit("structured")
-                if self.tuner.admit("curves"):
-                    self.tuner.revisit("structured")
-            self._structured = self._finish(["structured", "curves"])
+                self._admit(_STRUCTURED_BLOCKS)
+            self._structured = self._finish(_STRUCTURED_BLOCKS)
         return self._structured
 
     def with_text(self) -> Fitted:
         structured = self.structured()
         if self.tuner:
-            admitted = [block for block in ("text", "words") if self.tuner.admit(block)]
-            if not admitted:
+            if not self._admit(["text", "words"]):
                 summary = "No text predictor improved the cross-validated fit, so none was kept."
                 step = {"step": "penalty", "summary": summary}
                 return replace(structured, steps=[*structured.steps, step])
-            for block in ("structured", "curves", admitted[0]):
-                self.tuner.revisit(block)
         return self._finish(list(BLOCKS))
+
+    def _admit(self, blocks: list[str]) -> bool:
+        """Try each block in turn, then retune the penalties that the last to join has unsettled."""
+        assert self.tuner is not None
+        admitted = [block for block in blocks if self.tuner.admit(block)]
+        for block in BLOCKS if admitted else ():
+            if block != admitted[-1]:
+                self.tuner.revisit(block)
+        return bool(admitted)
 
     def _finish(self, blocks: list[str]) -> Fitted:
         rows = len(self.sample)
@@ -126,11 +133,7 @@ class PenalisedFitter:
         A diagnosis whose levels differ greatly needs less shrinking than a ward whose levels do
         not. This is one step of MacKay's empirical Bayes update, anchored at the tuned penalty.
         """
-        wide = [
-            places
-            for term, places in zip(self.terms, self.places, strict=True)
-            if isinstance(term, Factor) and len(places) >= _WIDE_FACTOR and not term.is_text
-        ]
+        wide = [places for places in self.places if self.blocks[places[0]] == "levels"]
         if not wide or self.method.l1_ratio:
             return None
         information = self.columns.diagonal(net.weights(solution)[:, 0])
@@ -160,6 +163,8 @@ def _scale(sample: Sample, term: Term, method: Method) -> _Scaled:
     means = np.asarray(encoded.mean(axis=0))
     width = len(means)
     blocks = ["words" if isinstance(term, Words) else "text" if term.is_text else "structured"]
+    if isinstance(term, Factor) and width >= _WIDE_FACTOR and not term.is_text:
+        blocks = ["levels"]
     blocks *= width
     if sparse.issparse(encoded):
         scales = np.ones(width)
@@ -170,11 +175,11 @@ def _scale(sample: Sample, term: Term, method: Method) -> _Scaled:
 
     scales = encoded.std(axis=0)
     if method.penalty is None:
-        # Two SDs of a number count as much as a flag does. A rare count is not magnified: its
-        # first step counts as a flag's.
+        # Two SDs of a number count as much as an even flag does. Standardising would let rare
+        # flags and counts off almost unpenalised, so they are magnified only part of the way.
         lowest = encoded.min(axis=0)
         first_step = np.where(encoded > lowest, encoded, encoded.max(axis=0)).min(axis=0) - lowest
-        scales = np.maximum(2 * scales, first_step)
+        scales = np.max([2 * scales, np.sqrt(2 * scales * first_step), first_step / 2], axis=0)
     change = np.diag(1 / np.where(np.ptp(encoded, axis=0) > 0, scales, np.inf))
     if isinstance(term, Number) and term.knots and method.penalty is None:
         # Each curve is made independent of the line and of the curves before it, so that the

@@ -7,14 +7,21 @@ from scipy.special import expit
 
 from carecast_models.fitting.elastic_net import Columns, ElasticNet
 
-# Most of what is in notes is irrelevant, so text may be made sparse. Structured predictors were
-# chosen for a reason, and ridge carries them to a new period or site better.
-L1_RATIOS = {"structured": (0.0,), "curves": (0.0,), "text": (0.0, 0.5), "words": (0.0, 0.5)}
+# Single predictors may be made sparse. The levels of a factor and the curves of splines differ
+# only by degree, and get ridge.
+L1_RATIOS = {
+    "levels": (0.0,),
+    "structured": (0.0, 0.9),
+    "curves": (0.0,),
+    "text": (0.0, 0.9),
+    "words": (0.0, 0.5),
+}
 # Log-likelihood: what a fit may leave ungained, and the least change that is worth following.
 _FIT_TOLERANCE = 0.5
 _WORTHWHILE = 0.05
 # A block joins the model only if it raises the held-out log-likelihood by this much.
 _ENTRY_GAIN = 1.0
+_CLEAR_GAIN = 3.0
 _WEAKEST, _STRONGEST = 2.0**-6, 2.0**14
 
 
@@ -74,8 +81,11 @@ class Tuner:
             start = self._try(self.best.penalties | {block: first}, self.best.coefficients)
             trials.append(self._walk(block, start))
         found = min(trials, key=lambda trial: trial.loss)
-        # The first block stays however little it adds: a shrunken model still ranks patients.
-        if found.loss > self.best.loss - _ENTRY_GAIN and block != "structured":
+        # The record's own predictors stay however little they add, and keep ridge unless it is
+        # clearly beaten, since it carries to a new period or site better.
+        if block in ("levels", "structured"):
+            found = found if found.loss < trials[0].loss - _CLEAR_GAIN else trials[0]
+        elif found.loss > self.best.loss - _ENTRY_GAIN:
             return False
         self.best = found
         return True
