@@ -54,6 +54,7 @@ class BuiltInTerms:
         drugs = [entry["terms"] for entry in entries.values() if entry["kind"] == "medication"]
         expand.define("drug", ";".join(drugs))
         self._negators = frozenset(expand("<not>"))
+        self._subjects = vocabulary.codes("he she i they")
         self._withdrawn = vocabulary.stem("withdrawn")
         self._gap = "[^.\n;" + "".join(expand(words["never_in_gap"])) + "]"
         self._phrases: dict[str, Sense] = {}
@@ -97,16 +98,25 @@ class BuiltInTerms:
                 both = tuple(dict.fromkeys(known.concepts + sense.concepts))
                 self._phrases[phrase] = known._replace(concepts=both)
 
-    def phrases(self) -> dict[str, Sense]:
-        return self._phrases
+    def _holds_a_subject(self, note: Note, start: int, end: int) -> bool:
+        places = note.stem_tokens
+        return not self._subjects.isdisjoint(note.codes[places[start] : places[end - 1]])
 
     def find(self, note: Note) -> list[Target]:
         stems, senses = note.stems, self._senses
         found = []
         # For each stem, the meaning of the phrase that has taken it.
         taken: dict[int, Sense] = {}
-        for index, start, end in self._finder.find_matches_as_indexes(stems):
+        matches = self._finder.find_matches_as_indexes(stems)
+        for index, start, end in matches:
             sense = senses[index]
+            if not sense.concepts and self._holds_a_subject(note, start, end):
+                # "On leave she was withdrawn" is not the ordinary "leave was withdrawn".
+                inner = self._finder.find_matches_as_indexes(stems[start + 1 : end])
+                matches += [
+                    (each, start + 1 + first, start + 1 + after) for each, first, after in inner
+                ]
+                continue
             if sense.capitals and not _in_capitals(note, start):
                 continue
             if stems[end - 1] in ".,\n":  # punctuation that a phrase only looks ahead to
@@ -123,7 +133,6 @@ class BuiltInTerms:
                 found.append((start - 1, end, sense._replace(normal=False)))
             elif sense.concepts:
                 found.append((start, end, sense))
-        whole = len(found)
         found += self._aspects.find(stems, taken)
         for index, start, end in self._head_finder.find_matches_as_indexes(stems, overlapping=True):
             for rest, sense in self._tails[self._heads[index]]:
@@ -132,8 +141,7 @@ class BuiltInTerms:
                     if _is_news(sense, taken.get(start)) and _is_news(sense, taken.get(last)):
                         taken[start] = taken[last] = sense
                         found.append((start, last + 1, sense))
-        if len(found) > whole:
-            found.sort()
+        found.sort()
         places, starts, tokens = note.stem_tokens, note.starts, note.tokens
         return [
             (

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -13,8 +13,10 @@ from carecast_nlp.errors import ExtractionError
 from carecast_nlp.lexicon import Term, lexicon_version, terms_from_rows
 from carecast_nlp.parallel import extract_batches
 
-Texts = str | Iterable[str | None] | Mapping[Any, str | None] | pd.Series | pd.DataFrame
-Lexicon = str | PathLike[str] | pd.DataFrame | Iterable[tuple[str, str, str] | Mapping[str, str]]
+Texts: TypeAlias = str | Iterable[str | None] | Mapping[Any, str | None] | pd.Series | pd.DataFrame
+Lexicon: TypeAlias = (
+    str | PathLike[str] | pd.DataFrame | Iterable[tuple[str, str, str] | Mapping[str, str]]
+)
 _TYPES = {"start": "int64", "end": "int64", "present": "bool", "dose": "float64"}
 _TYPES |= dict.fromkeys(["concept", "kind", "text", "unit", "frequency", "lexicon_version"], "str")
 
@@ -51,7 +53,7 @@ def _notes(texts: Texts) -> Iterator[tuple[Hashable, str]]:
         if "text" not in texts:
             raise ExtractionError("A frame of notes needs a column named text.")
         pairs = zip(texts.get("note_id", texts.index), texts["text"], strict=True)
-    elif isinstance(texts, pd.Series | Mapping):
+    elif isinstance(texts, (pd.Series, Mapping)):
         pairs = texts.items()
     elif isinstance(texts, str | Iterable):
         pairs = enumerate([texts] if isinstance(texts, str) else texts)
