@@ -71,6 +71,8 @@ def _figures(
     service: Service, database: str, env: dict[str, Any], folder: Path, patients: int
 ) -> list[Figure]:
     with Api(folder / "api.log", env) as api:
+        # The server loads its language libraries as it starts, and this page waits for them.
+        measure(service, api.url, {"admin": ["/try?example=true"]})
         general, heavy = (measure(service, api.url, group) for group in pages(service))
     size = f"{patients:,} scored patients and {_ALERT_SHARE * patients:,.0f} open alerts"
     return [

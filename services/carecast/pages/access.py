@@ -158,7 +158,8 @@ def _with_teams(request: Request, template: str, context: dict[str, Any]) -> Res
         known = caseloads.known_teams(connection)
     if len(known["practices"]) > _MOST_PRACTICES_OFFERED:
         known["practices"] = []
-    return render(request, template, known=known, **{"secret": None, **context})
+    context.setdefault("secret", None)
+    return render(request, template, known=known, **context)
 
 
 def _paged(rows: list[Any], offset: int) -> dict[str, Any]:

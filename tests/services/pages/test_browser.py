@@ -116,6 +116,7 @@ def check(page, words):
     folded.evaluate("all => all.forEach(each => each.open = true)")
     found = Axe().run(page, options={"runOnly": RULES, "resultTypes": ["violations"]})
     assert found.violations_count == 0, found.generate_report()
+    assert {"color-contrast", "target-size"} <= {rule["id"] for rule in found.response["passes"]}
     page.set_viewport_size(PHONE)
     page.wait_for_function(
         "() => document.documentElement.scrollWidth <= innerWidth", timeout=10_000
