@@ -1,11 +1,11 @@
 """`carecast.run_study`: a study on the store."""
 
-import getpass
 from pathlib import Path
 
 from carecast.result import Result
 from carecast_models.study import load_study
 from carecast_store import runs
+from carecast_workers.process import actor
 from carecast_workers.service import Service
 from carecast_workers.studies import Choices, run_now
 
@@ -33,7 +33,7 @@ def run_study(
 
 
 def run_in(service: Service, study: str | Path, choices: Choices, out: Path | None) -> Result:
-    _, files = run_now(service, load_study(study), choices, getpass.getuser())
+    _, files = run_now(service, load_study(study), choices, actor())
     result = Result(files)
     if out is not None:
         with service.database.write() as connection:

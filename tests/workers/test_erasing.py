@@ -32,7 +32,7 @@ def test_nothing_of_the_patient_is_left_and_nobody_else_is_touched(service, tmp_
     waiting = patient(GONE)["notes"][0] | {"note_id": f"{GONE}-2"}
     submit(service, {"notes": [waiting]}, patient("new"))
 
-    erased = erase_patient(service, GONE)
+    erased = erase_patient(service, GONE, "admin")
     assert (erased.records, erased.files, erased.unreachable) == (4, 2, [tmp_path / "moved"])
     assert GONE not in everything(service)
     for file in Path(service.settings.home).glob("*"):
@@ -54,7 +54,7 @@ def test_a_score_in_the_making_does_not_bring_the_patient_back(service, monkeypa
 
     def erased_meanwhile(*arguments):
         monkeypatch.setattr(scoring, "_assess", assess)
-        erase_patient(service, GONE)
+        erase_patient(service, GONE, "admin")
         return assess(*arguments)
 
     monkeypatch.setattr(scoring, "_assess", erased_meanwhile)
@@ -76,7 +76,7 @@ def test_a_misfiled_note_goes_with_the_patient_whose_it_is(service):
             ]
         },
     )
-    erase_patient(service, GONE)
+    erase_patient(service, GONE, "admin")
     with service.database.read() as connection:
         left = connection.execute(sa.text("SELECT note_id, patient_id FROM notes")).all()
         assert left == [("not theirs", "other")]
@@ -88,7 +88,7 @@ def test_an_upload_that_cannot_be_loaded_is_discarded(service):
     batch_id = submit(service, patient(GONE))
     with service.database.write() as connection:
         connection.execute(jobs.update().values(state="dead"))
-    assert erase_patient(service, GONE).discarded_batches == [batch_id]
+    assert erase_patient(service, GONE, "admin").discarded_batches == [batch_id]
     assert GONE not in everything(service)
     with service.database.read() as connection:
         assert batches.get_batch(connection, batch_id)["state"] == "failed"

@@ -211,10 +211,10 @@ def test_rolling_back_restores_the_earlier_scores_and_then_none(service):
     deploy(service)
     deploy(service, intercept=-9)
     assert alerted(service) == {}
-    deploying.roll_back(service, "high-cost")
+    deploying.roll_back(service, "high-cost", "admin")
     embedded.finish_jobs(service)
     assert (risk_of(service, "a"), alerted(service)) == (approx(PARANOID), {"a": "North"})
-    assert deploying.roll_back(service, "high-cost") is None
+    assert deploying.roll_back(service, "high-cost", "admin") is None
     assert (scores_of(service, "a"), alerted(service)) == ([], {})
 
 

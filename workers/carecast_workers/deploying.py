@@ -8,7 +8,7 @@ import orjson
 from carecast_models.errors import StudyError
 from carecast_models.live import study_of
 from carecast_models.saved import RiskModel, SavedModel
-from carecast_store import alerting, deployments, frames, ledger, runs, scores, status
+from carecast_store import alerting, audit, deployments, frames, ledger, runs, scores, status
 from carecast_store.database import Connection
 from carecast_store.deployments import Deployment
 from carecast_store.ledger import Priority
@@ -84,18 +84,20 @@ def deploy(
             deployed_by=deployed_by,
             model=model.to_json().decode(),
         )
+        audit.record(connection, deployed_by, "model.deploy", study.name)
         live = _take_effect(connection, study.name)
     service.wake()
     assert live is not None
     return live
 
 
-def roll_back(service: Service, study: str) -> Deployment | None:
+def roll_back(service: Service, study: str, by: str) -> Deployment | None:
     """Go back to the study's previous model. With none, its scores and alerts are withdrawn."""
     with service.database.write() as connection:
         if deployments.roll_back(connection, study) is None:
             scores.retire_study(connection, study)
             alerting.withdraw_study(connection, study, now())
+        audit.record(connection, by, "model.rollback", study)
         live = _take_effect(connection, study)
     service.wake()
     return live

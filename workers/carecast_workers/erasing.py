@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from carecast_store import batches, erasure, ledger, runs
+from carecast_store import audit, batches, erasure, ledger, runs
 from carecast_store.database import take_turns
 from carecast_store.ledger import Priority
 from carecast_store.spreadsheet import safe_cell
@@ -25,11 +25,12 @@ class Erased:
     discarded_batches: list[int]
 
 
-def erase_patient(service: Service, patient_id: str) -> Erased:
+def erase_patient(service: Service, patient_id: str, by: str) -> Erased:
     discarded = _clear_uploads(service)
     with service.database.write() as connection:
         erasure.erase_from_jobs(connection, patient_id)
         records = erasure.erase(connection, patient_id)
+        audit.record(connection, by, "patient.erase", f"{records} records")
         run_ids = [run["id"] for run in runs.list_runs(connection, limit=None)]
         folders = runs.saved_folders(connection)
     files = sum(_erase_from_run(service, run_id, patient_id) for run_id in run_ids)

@@ -1,6 +1,5 @@
 """Commands that let programs and people in: token and user."""
 
-import getpass
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ import typer
 
 from carecast.cli.progress import say
 from carecast_store.principals import ROLES, UNASSIGNED
+from carecast_workers.process import actor
 
 if TYPE_CHECKING:
     from carecast_store.database import Connection
@@ -41,7 +41,7 @@ def create_token(
     from carecast_store import tokens
 
     with _store() as connection:
-        secret = tokens.create(connection, role, team or (), by=_actor(), name=name, days=days)
+        secret = tokens.create(connection, role, team or (), by=actor(), name=name, days=days)
     _warn_if_teamless(role, team)
     print(secret)
 
@@ -66,7 +66,7 @@ def revoke_token(
     from carecast_store import tokens
 
     with _store() as connection:
-        tokens.revoke(connection, number, by=_actor())
+        tokens.revoke(connection, number, by=actor())
     say(f"Token {number} is revoked.")
 
 
@@ -84,7 +84,7 @@ def add_user(
 
     chosen = _new_password() if password else None
     with _store() as connection:
-        added = users.add(connection, name, role, team or (), by=_actor(), password=chosen)
+        added = users.add(connection, name, role, team or (), by=actor(), password=chosen)
     _warn_if_teamless(role, team)
     say(f"Added {added.name}.")
 
@@ -106,7 +106,7 @@ def set_role(name: Name, role: Role, team: Teams = None) -> None:
     from carecast_store import users
 
     with _store() as connection:
-        users.set_role(connection, name, role, team or (), by=_actor())
+        users.set_role(connection, name, role, team or (), by=actor())
     _warn_if_teamless(role, team)
 
 
@@ -117,7 +117,7 @@ def set_password(name: Name) -> None:
 
     password = _new_password()
     with _store() as connection:
-        users.set_password(connection, name, password, by=_actor())
+        users.set_password(connection, name, password, by=actor())
 
 
 @user.command()
@@ -139,14 +139,14 @@ def link(name: Name) -> None:
     from carecast_workers.service import Service
 
     with Service() as service:
-        print(create_link(service, name, by=_actor()))
+        print(create_link(service, name, by=actor()))
 
 
 def _set_disabled(name: str, disabled: bool) -> None:
     from carecast_store import users
 
     with _store() as connection:
-        users.set_disabled(connection, name, disabled, by=_actor())
+        users.set_disabled(connection, name, disabled, by=actor())
 
 
 @contextmanager
@@ -160,10 +160,6 @@ def _store() -> Iterator["Connection"]:
             yield connection
     finally:
         database.close()
-
-
-def _actor() -> str:
-    return f"command:{getpass.getuser()}"
 
 
 def _new_password() -> str:

@@ -1,6 +1,5 @@
 """Commands that put models to work: deploy, rollback and score."""
 
-import getpass
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from carecast.cli.progress import finish_jobs, say
+from carecast_workers.process import actor
 
 app = typer.Typer()
 # Fewer are over before another process has started.
@@ -35,7 +35,7 @@ def deploy(
     with Service() as service:
         try:
             live = deploying.deploy(
-                service, files, getpass.getuser(), share=share, target_ppv=target_ppv, reason=reason
+                service, files, actor(), share=share, target_ppv=target_ppv, reason=reason
             )
         except deploying.FailedValidationError as refusal:
             say(f"error: {refusal} (--reason)")
@@ -50,7 +50,7 @@ def rollback(study: Annotated[str, typer.Argument(help="The study's name.")]) ->
     from carecast_workers.service import Service
 
     with Service() as service:
-        live = roll_back(service, study)
+        live = roll_back(service, study, actor())
     print(f"Rolled back to {live.summary()}" if live else f"{study} has no live model now.")
 
 

@@ -16,6 +16,7 @@ from carecast.cli.reading_options import (
     print_skipped,
     read_options,
 )
+from carecast_workers.process import actor
 
 if TYPE_CHECKING:
     from carecast_store.reading import ReadOptions
@@ -110,7 +111,7 @@ def erase(patient: Annotated[str, typer.Argument(help="The patient's id, as load
     from carecast_workers.service import Service
 
     with Service() as service:
-        erased = erase_patient(service, patient)
+        erased = erase_patient(service, patient, actor())
     print(f"Erased {erased.records:,} records, and rows in {erased.files:,} files of runs.")
     for path in erased.unreachable:
         say(f"A run was saved to {path}, which cannot be reached now: erase its rows by hand.")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from carecast.web.api.times import in_zone
 from carecast.web.guard import ADMIN, allow, guarded_router
 from carecast.web.parameters import LARGEST_ID, Body, Text, TheService, Who
-from carecast_store import audit, deployments, runs
+from carecast_store import deployments, runs
 from carecast_store.deployments import Deployment
 from carecast_workers import deploying
 from carecast_workers.service import Service
@@ -59,17 +59,13 @@ def deploy(body: DeployRequest, service: TheService, who: Who) -> Deployment:
         target_ppv=body.target_ppv,
         reason=body.reason,
     )
-    with service.database.write() as connection:
-        audit.record(connection, who.name, "model.deploy", f"{live.study}: run {body.run_id}")
     return _local(service, live)
 
 
 @router.post("/{study}/rollback")
 def roll_back(study: str, service: TheService, who: Who) -> RolledBack:
     """Go back to the study's previous model. With none, its scores and alerts are withdrawn."""
-    live = deploying.roll_back(service, study)
-    with service.database.write() as connection:
-        audit.record(connection, who.name, "model.rollback", study)
+    live = deploying.roll_back(service, study, who.name)
     return RolledBack(live=live and _local(service, live))
 
 
