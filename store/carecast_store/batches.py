@@ -97,7 +97,7 @@ def begin_local(connection: Connection, submitter: str) -> int:
 def write_uploads(connection: Connection, batch_id: int, folder: Path) -> list[Path]:
     """Put a batch's files under `folder`, as they were sent."""
     parts = connection.execute(
-        sa.select(upload_parts.c["id", "file_number", "name"])
+        sa.select(*upload_parts.c["id", "file_number", "name"])
         .where(upload_parts.c.batch_id == batch_id)
         .order_by(upload_parts.c.id)
     ).all()
@@ -183,7 +183,7 @@ def submitters(connection: Connection) -> set[str]:
 def refused_rows(
     connection: Connection, batch_id: int, limit: int | None = None
 ) -> Iterator[Refusal]:
-    query = sa.select(refusals.c["file", "line", "column", "cause"]).limit(limit)
+    query = sa.select(*refusals.c["file", "line", "column", "cause"]).limit(limit)
     for row in connection.execute(
         query.where(refusals.c.batch_id == batch_id).order_by(refusals.c.id)
     ):

@@ -59,7 +59,7 @@ def purge_journal(database: Database) -> None:
 def _erase_records(connection: Connection, name: str, patient_id: str) -> int:
     table = record_tables[name]
     keys = sa.select(table.c.row_key).filter_by(patient_id=patient_id).correlate(None)
-    query = sa.select(table.c["id", "row_key", "patient_id"]).where(table.c.row_key.in_(keys))
+    query = sa.select(*table.c["id", "row_key", "patient_id"]).where(table.c.row_key.in_(keys))
     histories = defaultdict(list)
     for version in connection.execute(query.order_by(table.c.recorded_at.nulls_first())):
         histories[version.row_key].append(version)

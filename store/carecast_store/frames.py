@@ -83,7 +83,7 @@ def _mentions(connection: Connection, lexicon: Lexicon, note_rows: list[int]) ->
         wrong_mentions.c.concept == mentions.c.concept,
         wrong_mentions.c.start == mentions.c.start,
     )
-    query = sa.select(mentions.c["note_row", "concept", "start", "end", "passage"]).where(
+    query = sa.select(*mentions.c["note_row", "concept", "start", "end", "passage"]).where(
         mentions.c.lexicon_id == lexicon.id, mentions.c.present, ~wrong
     )
     parts = [

@@ -101,7 +101,7 @@ def lease_job(connection: Connection, job_id: int, runner: str, lease: float) ->
             runner=runner,
             not_before=clock(connection) + lease,
         )
-        .returning(jobs.c["id", "kind", "batch_id", "priority", "attempt", "payload"])
+        .returning(*jobs.c["id", "kind", "batch_id", "priority", "attempt", "payload"])
     )
     return Job(**connection.execute(leased).mappings().one())
 
@@ -139,7 +139,7 @@ def expire_leases(connection: Connection) -> None:
 def dead_jobs(connection: Connection) -> list[Row]:
     shown = jobs.c["id", "kind", "batch_id", "attempt", "error", "created_at"]
     return fetch_rows(
-        connection, sa.select(shown).where(jobs.c.state == "dead").order_by(jobs.c.id)
+        connection, sa.select(*shown).where(jobs.c.state == "dead").order_by(jobs.c.id)
     )
 
 

@@ -23,7 +23,7 @@ def due(connection: Connection, channel: str, time: datetime) -> list[Row]:
     return fetch_rows(
         connection,
         sa.select(
-            outbox.c["id", "alert_id", "attempts"],
+            *outbox.c["id", "alert_id", "attempts"],
             alerts.c.team,
             alerts.c.state.in_(ACTIVE).label("wanted"),
         )

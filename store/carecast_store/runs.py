@@ -20,7 +20,7 @@ _STATE = sa.case(
     else_=jobs.c.state,
 )
 _RUNS = sa.select(
-    runs.c["id", "study", "requested_by", "request", "created_at", "finished_at", "headline"],
+    *runs.c["id", "study", "requested_by", "request", "created_at", "finished_at", "headline"],
     _STATE.label("state"),
     sa.func.coalesce(runs.c.error, sa.case((jobs.c.state == "dead", jobs.c.error))).label("error"),
 ).outerjoin(jobs, jobs.c.id == runs.c.job_id)

@@ -87,7 +87,7 @@ def put_scores(
 ) -> dict[Episode, int]:
     """Make `latest` these patients' current scores. Gives each one's id."""
     rows = connection.execute(
-        sa.select(scores.c["id", "patient_id", "episode", "digest", "study", "is_current"]).where(
+        sa.select(*scores.c["id", "patient_id", "episode", "digest", "study", "is_current"]).where(
             among(connection, scores.c.patient_id, patients)
         )
     )
@@ -102,7 +102,7 @@ def put_scores(
         inserted = connection.execute(
             scores.insert()
             .values(study=study, is_current=True, scored_at=time)
-            .returning(scores.c["id", "patient_id", "episode"]),
+            .returning(*scores.c["id", "patient_id", "episode"]),
             [{**_stored_in(scores, score), "digest": digests[score.key]} for score in fresh],
         )
         ids.update({(row.patient_id, row.episode): row.id for row in inserted})
@@ -139,7 +139,7 @@ def patient_scores(connection: Connection, patient_id: str, *, history: bool = F
     rows = fetch_rows(connection, query if history else query.where(scores.c.is_current))
     factors = [factor for row in rows for factor in row["contributions"]]
     cited = {place["note_row"] for factor in factors for place in factor.get("evidence") or []}
-    sources = sa.select(notes.c["id", "note_id", "time"]).where(
+    sources = sa.select(*notes.c["id", "note_id", "time"]).where(
         among(connection, notes.c.id, cited), notes.c.patient_id == patient_id
     )
     found = {n.id: {"note_id": n.note_id, "time": n.time} for n in connection.execute(sources)}

@@ -18,7 +18,7 @@ DEFAULT_DAYS = 90
 MAX_DAYS = 730
 # It begins with a letter, so that no name is taken for another token's number.
 _NAME = re.compile(r"[^\W\d_][\w .@-]{0,99}")
-_HOLDER = sa.select(tokens.c["id", "name", "role", "teams"]).where(
+_HOLDER = sa.select(*tokens.c["id", "name", "role", "teams"]).where(
     tokens.c.digest == sa.bindparam("digest"),
     tokens.c.expires_at > sa.bindparam("time"),
     tokens.c.revoked_at.is_(None),

@@ -69,7 +69,7 @@ def get_alert(connection: Connection, who: Principal, alert_id: int) -> Row:
 
 def history(connection: Connection, alert_id: int) -> list[Row]:
     """Oldest first."""
-    query = sa.select(alert_events.c["time", "actor", "action", "detail"])
+    query = sa.select(*alert_events.c["time", "actor", "action", "detail"])
     return fetch_rows(connection, query.filter_by(alert_id=alert_id).order_by(alert_events.c.id))
 
 
@@ -153,7 +153,7 @@ def _described() -> sa.Select[Any]:
             *(column for column in alerts.c if column.name not in ("state", "snoozed_until")),
             state,
             sa.case((state == "snoozed", alerts.c.snoozed_until)).label("snoozed_until"),
-            deployments.c["title", "outcome_label", "base_rate", "synthetic"],
+            *deployments.c["title", "outcome_label", "base_rate", "synthetic"],
         )
         .join(scores, scores.c.id == alerts.c.score_id)
         .join(deployments, deployments.c.id == scores.c.deployment_id)
