@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from carecast_models.errors import StudyError
 from carecast_models.fitting.binning import monotone_bands
+from carecast_models.fitting.design import Design
 from carecast_models.fitting.inputs import MISSING
 from carecast_models.fitting.logistic import fit_logistic
 from carecast_models.fitting.sample import Sample, listed
@@ -32,6 +33,8 @@ MOST_UNPENALISED_LEVELS = 60
 MOST_UNPENALISED_WORDS = 100
 KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
 _SKEWED = 1.5
+# In deviance.
+_CLEARLY_BETTER = 6
 
 
 def learn_terms(sample: Sample, method: Method) -> tuple[list[Term], list[str]]:
@@ -158,6 +161,7 @@ def _number(sample: Sample, about: dict[str, Any], method: Method, tuned: bool) 
         flag_missing=sample.count_patients(missing) >= MIN_PATIENTS,
     )
     is_flag = np.isin(known, (known.min(), known.max())).all()
+    scales = [term.log]
     if tuned:
         # A slip of the keyboard, or a value far beyond any seen, should not make a risk certain.
         low, high = np.quantile(known, (0.001, 0.999), method="nearest")
@@ -166,18 +170,24 @@ def _number(sample: Sample, about: dict[str, Any], method: Method, tuned: bool) 
         centred = centred - centred.mean()
         skewed = np.mean(centred**2 * centred) > _SKEWED * centred.std() ** 3
         if skewed and 0 <= 3 * term.limits[0] < term.limits[1] and not (is_flag or term.log):
-            term.log = _log_fits_better(term.scaled(sample.inputs), sample.outcome)
+            scales.append(True)
+    forms = [term.model_copy(update={"log": log}) for log in scales]
     if not is_flag and (name in method.splines or (tuned and not term.is_text)):
-        term.knots = spline_knots(term.scaled(sample.inputs)[~missing])
-    return term
+        for form in forms:
+            form.knots = spline_knots(form.scaled(sample.inputs)[~missing])
+    return forms[0] if len(forms) == 1 else _better_scale(sample, *forms)
 
 
-def _log_fits_better(values: np.ndarray, outcome: np.ndarray) -> bool:
-    def deviance(column: np.ndarray) -> float:
-        matrix = np.array([np.ones(len(column)), (column - column.mean()) / column.std()]).T
-        return fit_logistic(matrix, outcome, tolerance=0.01).deviance
+def _better_scale(sample: Sample, raw: Number, logged: Number) -> Number:
+    """The scale on which a line fits better, unless its spline is clearly worse than the other."""
 
-    return deviance(np.log1p(values)) < deviance(values)
+    def deviance(term: Number) -> float:
+        matrix = Design.of(sample, [term]).matrix
+        return fit_logistic(matrix, sample.outcome, tolerance=0.01).deviance
+
+    if raw.knots and abs(gain := deviance(raw) - deviance(logged)) > _CLEARLY_BETTER:
+        return logged if gain > 0 else raw
+    return min(raw, logged, key=lambda term: deviance(term.model_copy(update={"knots": []})))
 
 
 def patients_by_column(sample: Sample, present: Any) -> np.ndarray:

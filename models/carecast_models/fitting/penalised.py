@@ -67,11 +67,10 @@ class PenalisedFitter:
 
     def with_text(self) -> Fitted:
         structured = self.structured()
-        if self.tuner:
-            if not self._admit(["text", "words"]):
-                summary = "No text predictor improved the cross-validated fit, so none was kept."
-                step = {"step": "penalty", "summary": summary}
-                return replace(structured, steps=[*structured.steps, step])
+        if self.tuner and not self._admit(["text", "words"]):
+            summary = "No text predictor improved the cross-validated fit, so none was kept."
+            step = {"step": "penalty", "summary": summary}
+            return replace(structured, steps=[*structured.steps, step])
         return self._finish(list(BLOCKS))
 
     def _admit(self, blocks: list[str]) -> bool:
