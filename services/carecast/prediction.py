@@ -10,11 +10,11 @@ from carecast_models.errors import StudyError
 from carecast_models.fitting.guards import unseen_levels
 from carecast_models.fitting.inputs import Inputs
 from carecast_models.fitting.sample import listed
-from carecast_models.fitting.terms import CONCEPT, Bands, Number
+from carecast_models.fitting.terms import CONCEPT, Bands, Factor, Number
 from carecast_models.flat import columns
 from carecast_models.saved import RiskModel, SavedModel
 from carecast_nlp.lexicon import lexicon_version
-from carecast_store.reading import ReadOptions, read_table
+from carecast_store.reading import ReadOptions, codes, read_table
 
 _DEFAULTS = ReadOptions()
 
@@ -61,6 +61,12 @@ def model_inputs(
             predictors[name], blanked = columns.as_predictor(predictors[name])
             if blanked:
                 warn(f"Entries of {name} that are not numbers were read as missing.")
+    for term in (term for own in models for term in own.all_terms):
+        if isinstance(term, Factor) and {"female", "male"} <= {term.reference, *term.levels}:
+            predictors[term.name] = columns.as_labels(predictors[term.name]).map(
+                lambda text, known=term.levels: text if text in known else _as_sex(text),
+                na_action="ignore",
+            )
     documents = columns.joined_text(table, text)
     if from_text and documents is not None:
         if saved.lexicon_version != lexicon_version():
@@ -68,6 +74,11 @@ def model_inputs(
         counts = concept_counts(documents).reindex(columns=from_text, fill_value=0)
         predictors = pd.concat([predictors, counts], axis=1)
     return predictors, documents
+
+
+def _as_sex(text: str) -> str:
+    """M and F as the record tables read them. What a number means here would be a guess."""
+    return text if text[0].isdigit() else codes.sex(text) or text
 
 
 def predict(

@@ -11,6 +11,7 @@ import carecast as api
 from benchmarks.validity import TABLES
 from carecast.prediction import predict
 from carecast_models.errors import StudyError
+from carecast_models.published import load_model
 from carecast_store.errors import InputError
 from tests.support import carecast, shared
 
@@ -120,6 +121,13 @@ def test_predict_says_what_it_lacked(table):
     odd = table.assign(team="west", age=table["age"].astype(str).mask(table.index == 0, "??"))
     assert predict(saved, odd, structured=True, warn=said.append)["risk"].between(0, 1).all()
     assert [name in " ".join(said) for name in ("age", "team")] == [True, True]
+
+
+def test_a_published_model_reads_sex_however_it_is_written():
+    person = {"age": 74, "imd_quintile": 1, "long_term_conditions": 3, "emergency_admissions": 2}
+    people = pd.DataFrame([person | {"sex": sex} for sex in ("M", "Male", "f")])
+    risk = predict(load_model("published:emergency-admission"), people)["risk"]
+    assert risk.tolist() == pytest.approx([0.243792, 0.243792, 0.277078], abs=1e-5)
 
 
 @pytest.mark.parametrize("name", ["neiss", "neiss_cspine", "meps", "ktas"])
