@@ -29,10 +29,8 @@ def events(
 ) -> list[Row]:
     """The latest rows of a table that happened, or were still open, from `since`. Newest first."""
     table = record_tables[name]
-    if "end" in table.c:
-        began, reaches = table.c.start, table.c.end.is_(None) | (table.c.end >= since)
-    else:
-        began, reaches = table.c.time, table.c.time >= since
+    began, ended = table.c["start", "end"] if "end" in table.c else (table.c.time, table.c.time)
+    reaches = ended.is_(None) | (ended >= since)
     query = _latest(name).where(table.c.patient_id == patient_id, reaches)
     return fetch_rows(connection, query.order_by(began.desc(), table.c.id.desc()).limit(limit))
 
@@ -46,7 +44,7 @@ def note_rows(connection: Connection, patient_id: str) -> list[int]:
 def openings(connection: Connection, rows: Collection[int], characters: int) -> list[Row]:
     """Notes, newest first, each with the `opening` of its text."""
     opening = sa.func.substr(notes.c.text, 1, characters).label("opening")
-    query = sa.select(_HEADING, opening).where(among(connection, notes.c.id, rows))
+    query = sa.select(*_HEADING, opening).where(among(connection, notes.c.id, rows))
     return fetch_rows(connection, query.order_by(notes.c.time.desc(), notes.c.id.desc()))
 
 
@@ -67,7 +65,7 @@ def present_concepts(
 def get_note(connection: Connection, note_row: int) -> Row | None:
     """One version of a note. `latest_row` is the version that now stands, if it is still theirs."""
     note = fetch_row(
-        connection, sa.select(_HEADING, notes.c["row_key", "text"]).filter_by(id=note_row)
+        connection, sa.select(*_HEADING, *notes.c["row_key", "text"]).filter_by(id=note_row)
     )
     if note is None:
         return None
@@ -95,7 +93,7 @@ def note_mentions(
 def contributions(connection: Connection, ids: Iterable[int]) -> dict[int, tuple[int, list[Row]]]:
     """By score: the deployment that made it, and its largest contributions."""
     query = (
-        sa.select(scores.c["id", "deployment_id"], score_details.c.contributions)
+        sa.select(*scores.c["id", "deployment_id"], score_details.c.contributions)
         .join(score_details, score_details.c.score_id == scores.c.id)
         .where(among(connection, scores.c.id, ids))
     )

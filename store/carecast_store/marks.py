@@ -31,7 +31,7 @@ def set_wrong(
     """
     revisions.advance(connection)
     chosen = connection.execute(
-        sa.select(mentions.c["concept", "passage"]).filter_by(
+        sa.select(*mentions.c["concept", "passage"]).filter_by(
             note_row=note_row, start=start, end=end, present=True
         )
     ).all()
@@ -39,7 +39,7 @@ def set_wrong(
         raise InputError("that mention is no longer in the note: reload the page")
     patient_id = connection.scalar(sa.select(notes.c.patient_id).filter_by(id=note_row))
     theirs = sa.select(notes.c.id).filter_by(patient_id=patient_id)
-    alike = sa.select(mentions.c["note_row", "concept", "start"]).where(
+    alike = sa.select(*mentions.c["note_row", "concept", "start"]).where(
         mentions.c.note_row.in_(theirs),
         mentions.c.present,
         sa.tuple_(mentions.c.concept, mentions.c.passage).in_(sorted(map(tuple, chosen))),
@@ -59,7 +59,7 @@ def list_marks(
     end = sa.select(sa.func.max(mentions.c.end)).where(_SAME_MENTION).scalar_subquery()
     query = (
         _visible_marks(who)
-        .add_columns(wrong_mentions, notes.c["note_id", "patient_id", "time"], end.label("end"))
+        .add_columns(wrong_mentions, *notes.c["note_id", "patient_id", "time"], end.label("end"))
         .order_by(wrong_mentions.c.marked_at.desc(), *wrong_mentions.primary_key)
     )
     return fetch_rows(connection, query.limit(limit).offset(offset))
@@ -71,7 +71,7 @@ def count_marks(connection: Connection, who: Principal) -> int:
 
 def still_present(connection: Connection, lexicon_id: int) -> set[tuple[int, str]]:
     """The row and concept of each marked note in which another mention of that concept stands."""
-    marked = sa.select(wrong_mentions.c["note_row", "concept"]).distinct().subquery()
+    marked = sa.select(*wrong_mentions.c["note_row", "concept"]).distinct().subquery()
     standing = sa.exists().where(
         mentions.c.note_row == marked.c.note_row,
         mentions.c.concept == marked.c.concept,

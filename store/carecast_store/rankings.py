@@ -22,7 +22,7 @@ def ranked_patients(
     theirs = (standings.c.patient_id == scores.c.patient_id) & (standings.c.study == study)
     query = (
         sa.select(
-            scores.c["patient_id", "risk", "flagged", "as_of"], standings.c["team", "practice"]
+            *scores.c["patient_id", "risk", "flagged", "as_of"], *standings.c["team", "practice"]
         )
         .join(standings, theirs)
         .where(scores.c.study == study, scores.c.is_current, scores.c.as_of >= since)

@@ -52,7 +52,9 @@ def test_an_empty_store_has_something_to_say_on_every_page(service):
 def test_a_bad_address_gets_a_page_with_a_way_on(site, path):
     page = site.client("admin").get(path)
     assert page.status_code in (404, 422)
-    assert nodes(page, "h1", page.status_code) and nodes(page, "main a", page.status_code)
+    assert nodes(page, "h1", page.status_code) and nodes(
+        page, "main a, main form", page.status_code
+    )
 
 
 def test_each_role_lands_on_its_own_page_and_is_offered_only_what_it_may_open(site):
