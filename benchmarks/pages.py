@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 import numpy as np
 import pandas as pd
 
@@ -207,7 +207,7 @@ def measure(service: Service, url: str, by_role: dict[str, list[str]]) -> dict[s
     for role, paths in by_role.items():
         with service.database.write() as connection:
             secret = sessions.begin(connection, users.named(connection, role), timedelta(1), "link")
-        with httpx.Client(
+        with httpx2.Client(
             base_url=url, cookies={SESSION: secret}, timeout=60, trust_env=False
         ) as client:
             for path in paths:
