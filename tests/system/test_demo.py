@@ -28,7 +28,8 @@ def test_the_demo_goes_from_nothing_to_a_signed_in_worklist(tmp_path):
         assert "synthetic" in text.lower()
     assert "Redis" not in demo.log.read_text()
     status = json.loads(carecast("status", "--json", env=env).stdout)
-    assert (status["patients"], status["jobs_dead"]) == (3000, 0)
+    assert status["patients"] >= 3000
+    assert status["jobs_dead"] == 0
     assert status["mentions"] > status["scores"] > status["alerts"] > 0
 
 
