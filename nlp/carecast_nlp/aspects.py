@@ -54,9 +54,13 @@ class Aspects(Generic[Meaning]):
                 continue
             values, abnormal, normal = self._values[self._names[index]]
             value = None
-            if stems[end] != ":":
+            is_heading = stems[end] == ":"
+            # After a colon the value comes first, unless the heading has its own: "Poor sleep: no".
+            if not is_heading or stems[start - 2] in ".,;-":
                 value = self._before(stems, start, values, used)
             value = value or self._after(stems, end, values)
+            if not value and is_heading:
+                value = self._before(stems, start, values, used)
             if not value and stems[start - 1] in self._joints:
                 items = self._list_before.search(stems, max(0, start - _LONGEST_LIST), start)
                 value = items and self._before(stems, items.start(), values, used)

@@ -38,6 +38,7 @@ class Clauses:
         )
         self._statement_openers = vocabulary.codes(words["statement_openers"])
         self._qualities = vocabulary.codes(words["qualities"])
+        self._listable = self._qualities | vocabulary.codes("difficulty lack loss feelings")
         self._sure_marks = vocabulary.codes(words["sure_statement_marks"])
         self._marks = self._sure_marks | vocabulary.codes(words["statement_marks"])
         self._normal = vocabulary.codes(words["normal_findings"])
@@ -107,11 +108,13 @@ class Clauses:
             return codes[last] in self._sure_marks or is_normal or (has_verb and not after_comma)
         if last - first == 1 and codes[start - 3] == "," and codes[last] in ".,":
             return False  # one more word in a list of single words
+        if codes[first] in self._listable and self._in_longer_list(codes, start, last):
+            return False
         if codes[first] in self._statement_openers or last - first > 3:
             return True
         return after_comma and (
             first > start + 1
-            or (codes[first] in self._qualities and not self._in_longer_list(codes, start, last))
+            or codes[first] in self._qualities
             or codes[last - 1] in self._qualities
             or codes[last] in self._marks
             or codes[last - 1] in self._statement_openers

@@ -1,4 +1,4 @@
-"""The extractor as a spaCy component: import this module, then `nlp.add_pipe("carecast")`."""
+"""The extractor as a spaCy component: `nlp.add_pipe("carecast")`."""
 
 from collections.abc import Sequence
 

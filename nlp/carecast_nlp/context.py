@@ -17,6 +17,8 @@ from carecast_nlp.vocabulary import Vocabulary
 # A target's type, in capitals; or the names of a cue's rules, with spaces between.
 Item = str
 USERS_TYPES = ("FINDING", "CONDITION")
+NO_CHANGE = "false_alarm no_change"
+_COMMON_ITEMS = ("SYMPTOM", "DRUG", "clause", "comma", "subject", "stop", "cause")
 NOTHING: frozenset[str] = frozenset()
 
 
@@ -67,13 +69,17 @@ class Context:
             for cue in cues
         }
         # A user's term may hold part of a false cue, and so unmask a true one.
-        self.types["false_alarm"] = frozenset(USERS_TYPES)
+        self.types["false_alarm"] = self.types[NO_CHANGE] = frozenset(USERS_TYPES)
         self.end_lists = {
             cue
             for cue in cues
             if set(data["end_lists"]).intersection(cues[cue]) and "when" not in cues[cue]
         }
         self._modified = lru_cache(maxsize=50_000)(self._run)
+        for reach in reaches.values():  # the commonest cases, settled now so that no note waits
+            for before in [*reach.relevant.intersection(_COMMON_ITEMS), None]:
+                for kind in reach.types:
+                    self._modified(reach.rule, *filter(None, [before, kind]))
 
     def _share_forward_rules(self) -> None:
         """Give a phrase the forward rules of a shorter one that it hides, where it lacks the like.

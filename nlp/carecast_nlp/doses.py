@@ -82,6 +82,7 @@ def read(
 
 def _regimen(text: str, plain: str, reached: int, ceiling: int) -> tuple[list[Dose], int]:
     doses: list[Dose] = []
+    name_end = reached
     for match in _DOSE.finditer(plain, reached, ceiling):
         link = plain[reached : match.start()]
         if link[:1] == "." and plain[reached - 2] == ".":
@@ -100,7 +101,8 @@ def _regimen(text: str, plain: str, reached: int, ceiling: int) -> tuple[list[Do
         elif not (match["unit"] or match["frequency"]):
             break
         elif _CHANGED.search(link):
-            if _LATER.search(plain, reached, min(ceiling, match.end() + 30)):
+            is_made = link == " to " and "from" in plain[name_end:reached]
+            if not is_made and _LATER.search(plain, reached, min(ceiling, match.end() + 30)):
                 break  # a step that is yet to be taken
             doses = _doses(text, match, doses[-1])
         elif _SPLIT.fullmatch(link) and (match["frequency"] or _is_bare_split(link, match)):

@@ -2,6 +2,7 @@
 
 import gc
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from carecast_nlp.errors import ExtractionError
 from carecast_nlp.layout import Note
 from carecast_nlp.lexicon import MAX_NOTE_CHARACTERS, Term, lexicon_version
 from carecast_nlp.mention import MODIFIERS, Mention
+from carecast_nlp.pronouns import Pronouns
 from carecast_nlp.targets import BuiltInTerms, Sense, Target, UserTerms
 from carecast_nlp.vocabulary import Vocabulary
 
@@ -42,6 +44,7 @@ class _BuiltIn:
         self.vocabulary = Vocabulary()
         self.sentences = SentenceReader(self.vocabulary)
         self.sections = Sections(self.vocabulary)
+        self.pronouns = Pronouns(self.vocabulary)
         self.terms = BuiltInTerms(self.vocabulary)
 
 
@@ -99,10 +102,21 @@ class Extractor:
     def _in_context(self, note: Note, targets: list[Target]) -> list[_Sentence]:
         codes = note.codes.replace("\n", ".")
         categories = self._rules.sentences.categories
-        return [
+        sentences = [
             (start, end, group, categories(note, codes, start, end, group))
             for start, end, group in _sentences(codes, targets)
         ]
+        if relatives := self._rules.pronouns.about_relatives(note):
+            _mark_relatives(sentences, relatives)
+        return sentences
+
+
+def _mark_relatives(sentences: list[_Sentence], ranges: list[tuple[int, int]]) -> None:
+    for _, _, group, categories in sentences:
+        for number, (_, _, begin, _, sense) in enumerate(group):
+            nearest = bisect_left(ranges, (begin,)) - 1
+            if nearest >= 0 and begin < ranges[nearest][1] and sense.type != "DRUG":
+                categories[number] |= {"OTHER_PERSON"}
 
 
 def _mentions(

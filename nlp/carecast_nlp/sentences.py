@@ -2,12 +2,13 @@
 
 from carecast_nlp import rules
 from carecast_nlp.clauses import AND, AND_CLAUSE, CLAUSE, COMMA, OR, Clauses, Cue, Event
-from carecast_nlp.context import NOTHING, Context, Item
+from carecast_nlp.context import NO_CHANGE, NOTHING, Context, Item
 from carecast_nlp.layout import Note
 from carecast_nlp.targets import Target, phrase_finder
 from carecast_nlp.vocabulary import Vocabulary
 
 _STOP, _OPEN, _CLOSE, _GIVEN, _OWNED = "stop", "open", "close", "given", "owned"
+_NO = "no"
 _WHEN = "cause when"
 _DEFINITE = (" the ", " his ", " her ", " their ", " these ", " my ")
 
@@ -50,7 +51,15 @@ class SentenceReader:
                 events.append((first, after, names[index]))
             elif covered <= first < upcoming:
                 events += self._cues(codes, first, upcoming)
-            # Otherwise it is part of a term, like the "no" of "no motivation".
+            else:
+                # It starts within a term, like the "no" of "no motivation", but may run past it.
+                if upcoming == first:
+                    events.append(targets[number])
+                    covered = max(covered, targets[number][1])
+                    number += 1
+                    upcoming = targets[number][0] if number < len(targets) else end
+                if covered < after <= upcoming:
+                    events += self._cues(codes, covered, after)
         events += targets[number:]
         items, places, positions = self._outline(note, codes, end, events)
         found = self._context.categories(items, places)
@@ -91,6 +100,8 @@ class SentenceReader:
                     item = clauses.role(note, codes, end, events, number)
                 elif item == _WHEN and any(e[2] == OR for e in events[number + 1 : number + 2]):
                     item = None
+                elif item == NO_CHANGE and _opens_list(events, number):
+                    item = _NO
                 elif item == _OPEN:
                     cue_in_brackets = False
                 elif item == _CLOSE and cue_in_brackets:
@@ -128,3 +139,12 @@ class SentenceReader:
         if not note.plain.endswith(" the ", 0, target[2]):
             marks.append(_OWNED)
         return marks
+
+
+def _opens_list(events: list[Event], number: int) -> bool:
+    """Whether a comma or "or" comes before any target, and "or" before any other cue."""
+    following = [
+        event[2] if len(event) == 3 else None for event in events[number + 1 : number + 12]
+    ]
+    cues = [name for name in following if name not in (None, COMMA)]
+    return bool(cues) and following[0] is not None and cues[0] == OR

@@ -23,8 +23,9 @@ _TYPE_OF_KIND = {
     "diagnosis": "DIAGNOSIS",
     "medication": "DRUG",
 }
-_GAP = re.compile(r" (\.\.\.?) ")
-_GAP_WORDS = {"..": 3, "...": 9}
+_GAP = re.compile(r" (\.\.\.?|~~?) ")
+_GAP_WORDS = {"..": 3, "...": 9, "~": 3, "~~": 9}
+_LONGEST_GAP = max(_GAP_WORDS.values())
 
 
 class Sense(NamedTuple):
@@ -56,17 +57,22 @@ class BuiltInTerms:
         self._negators = frozenset(expand("<not>"))
         self._subjects = vocabulary.codes("he she i they")
         self._withdrawn = vocabulary.stem("withdrawn")
-        self._gap = "[^.\n;" + "".join(expand(words["never_in_gap"])) + "]"
+        self._end_gap = frozenset([*".\n;", *expand(words["never_in_gap"])])
         self._phrases: dict[str, Sense] = {}
-        self._tails: dict[str, list[tuple[re.Pattern[str], Sense]]] = defaultdict(list)
+        # By head, then by the tail's first word: each tail, its longest gap and its meaning.
+        self._tails: dict[str, dict[str, list[tuple[str, int, Sense]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         self._aspects: Aspects[Sense] = Aspects(expand)
         for concept, entry in entries.items():
             self._add(concept, entry)
+        self._share_joined_symptoms(re.compile(f"[{''.join(expand('<and>'))}]"))
         self._phrases.update(dict.fromkeys(expand(words["ordinary"]), Sense((), "")))
         self._senses = list(self._phrases.values())
         self._finder = phrase_finder(self._phrases)
-        self._heads = list(self._tails)
-        self._head_finder = AhoCorasick(self._heads)
+        self._phrases.clear()  # the finder has them now
+        self._tails_by_head = list(self._tails.values())
+        self._head_finder = AhoCorasick(self._tails, store_patterns=False)
         self._aspects.compile()
         generics = [name for name, entry in entries.items() if entry["kind"] == "medication"]
         vocabulary.correct_towards(filter(str.isalpha, generics + words["often_misspelt"].split()))
@@ -79,10 +85,9 @@ class BuiltInTerms:
         for pattern in patterns.split(entry.get("terms", "")):
             if _GAP.search(pattern):
                 head, gap, tail = _GAP.split(pattern)
-                tails = patterns.any_of(self._expand(tail))
-                rest = re.compile(f"{self._gap}{{0,{_GAP_WORDS[gap]}}}?({tails})")
-                for phrase in self._expand(head):
-                    self._tails[phrase].append((rest, sense))
+                self._add_with_gap(head, _GAP_WORDS[gap], tail, sense)
+                if "~" in gap:
+                    self._add_with_gap(tail, _GAP_WORDS[gap], head, sense)
             else:
                 whole.append(pattern)
         self._add_phrases(";".join(whole), sense)
@@ -91,6 +96,12 @@ class BuiltInTerms:
         if "aspect" in entry:
             self._aspects.add(entry["aspect"], sense, normal)
 
+    def _add_with_gap(self, head: str, words: int, tail: str, sense: Sense) -> None:
+        tails = sorted(self._expand(tail), key=len, reverse=True)
+        for phrase in self._expand(head):
+            for ending in tails:
+                self._tails[phrase][ending[0]].append((ending, words, sense))
+
     def _add_phrases(self, written: str, sense: Sense) -> None:
         for phrase in self._expand(written):
             known = self._phrases.setdefault(phrase, sense)
@@ -98,9 +109,52 @@ class BuiltInTerms:
                 both = tuple(dict.fromkeys(known.concepts + sense.concepts))
                 self._phrases[phrase] = known._replace(concepts=both)
 
+    def _share_joined_symptoms(self, joints: re.Pattern[str]) -> None:
+        """Let "low and anxious", which is a phrase for low mood, stand for anxiety as well."""
+        phrases = self._phrases
+        for phrase, sense in phrases.items():
+            if sense.type != "SYMPTOM" or sense.normal or not (joint := joints.search(phrase)):
+                continue
+            sides = [phrase[start : joint.start()] for start in range(joint.start())]
+            for side in map(phrases.get, [*sides, phrase[joint.end() :]]):
+                if side and side.type == "SYMPTOM" and not (side.normal or side.capitals):
+                    sense = sense._replace(
+                        concepts=tuple(dict.fromkeys(sense.concepts + side.concepts))
+                    )
+            phrases[phrase] = sense
+
     def _holds_a_subject(self, note: Note, start: int, end: int) -> bool:
         places = note.stem_tokens
         return not self._subjects.isdisjoint(note.codes[places[start] : places[end - 1]])
+
+    def _with_gaps(
+        self, stems: str, taken: dict[int, Sense], ends: dict[int, int]
+    ) -> list[tuple[int, int, Sense]]:
+        """`ends` says where each term found so far ends, by its start."""
+        found = []
+        tails_by_head, end_gap = self._tails_by_head, self._end_gap
+        for index, start, end in self._head_finder.find_matches_as_indexes(stems, overlapping=True):
+            tails = tails_by_head[index]
+            window = stems[end : end + _LONGEST_GAP + 1].partition(".")[0]
+            if tails.keys().isdisjoint(window):
+                continue
+            for place, stem in enumerate(window, start=end):
+                if stem in tails:
+                    for tail, words, sense in tails[stem]:
+                        after = place + len(tail)
+                        if (
+                            place - end <= words
+                            and stems.startswith(tail, place)
+                            # In "mood swings and low energy", "low" is not said of the mood.
+                            and ends.get(place, after) <= after
+                            and _is_news(sense, taken.get(start))
+                            and _is_news(sense, taken.get(after - 1))
+                        ):
+                            taken[start] = taken[after - 1] = sense
+                            found.append((start, after, sense))
+                if stem in end_gap:
+                    break
+        return found
 
     def find(self, note: Note) -> list[Target]:
         stems, senses = note.stems, self._senses
@@ -121,6 +175,8 @@ class BuiltInTerms:
                 continue
             if stems[end - 1] in ".,\n":  # punctuation that a phrase only looks ahead to
                 end -= 1
+            if stems[start] == ".":  # or looks back to
+                start += 1
             for place in range(start, end):
                 taken[place] = sense
             if (
@@ -134,13 +190,7 @@ class BuiltInTerms:
             elif sense.concepts:
                 found.append((start, end, sense))
         found += self._aspects.find(stems, taken)
-        for index, start, end in self._head_finder.find_matches_as_indexes(stems, overlapping=True):
-            for rest, sense in self._tails[self._heads[index]]:
-                if match := rest.match(stems, end):
-                    last = match.end() - 1
-                    if _is_news(sense, taken.get(start)) and _is_news(sense, taken.get(last)):
-                        taken[start] = taken[last] = sense
-                        found.append((start, last + 1, sense))
+        found += self._with_gaps(stems, taken, {start: end for start, end, _ in found})
         found.sort()
         places, starts, tokens = note.stem_tokens, note.starts, note.tokens
         return [

@@ -1,7 +1,11 @@
+import pkgutil
+import tomllib
+from pathlib import Path
+
 import spacy
 from spacy.tokens import Doc
 
-import carecast_nlp.component  # noqa: F401  (registers the component)
+from carecast_nlp.component import make_component
 
 TEXT = "No voices. Clozapine 100mg mane and 300mg nocte. Fell over."
 
@@ -34,3 +38,9 @@ def test_a_pipeline_and_its_documents_can_be_saved(tmp_path):
     doc = spacy.load(tmp_path)(TEXT)
     restored = Doc(doc.vocab).from_bytes(doc.to_bytes())
     assert [span._.mention for span in restored.spans["carecast"]] == nlp(TEXT)._.mentions
+
+
+def test_the_package_offers_the_component_to_spacy():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
+    declared = project["project"]["entry-points"]["spacy_factories"]["carecast"]
+    assert pkgutil.resolve_name(declared) is make_component

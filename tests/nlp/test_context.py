@@ -25,6 +25,9 @@ Nil SI/DSH, reports nightmares => suicidal_ideation:negated self_harm:negated ni
 """
 
 NEGATION = r"""
+Denies low mood, thought disorder or paranoia. => low_mood:negated thought_disorder:negated paranoia:negated
+Did not appear low in mood or anxious. => low_mood:negated anxiety:negated
+He was not withdrawn, aggressive or agitated. => social_withdrawal:negated aggression:negated agitation:negated
 Denies low mood, anhedonia, guilt or hopelessness. => low_mood:negated anhedonia:negated guilt:negated hopelessness:negated
 Denies poor sleep, poor appetite and low mood => disturbed_sleep:negated poor_appetite:negated low_mood:negated
 No evidence of hallucinations, delusions and thought disorder. => hallucinations:negated delusions:negated thought_disorder:negated
@@ -59,6 +62,7 @@ No side effects from sertraline => sertraline
 """
 
 FORMS = r"""
+Low mood: Y\nPoor sleep: no => low_mood disturbed_sleep:negated
 Hallucinations: nil => hallucinations:negated
 Hallucinations - none reported => hallucinations:negated
 Hallucinations:\nNil => hallucinations:negated
@@ -90,6 +94,9 @@ Not compliant with medication => poor_adherence
 """
 
 OTHER_PEOPLE = r"""
+He is tearful. Wife is in a refuge; she is having nightmares. => tearfulness nightmares:other_person
+She is tearful. Her sister visited; she is having nightmares. => tearfulness nightmares
+He is home. Wife rang. She reports nightmares and aggression. => nightmares aggression
 Mother has schizophrenia. => F20:other_person
 Mother reports he is paranoid. => paranoia
 His wife has noticed poor memory => memory_problems
@@ -173,6 +180,10 @@ Seen by Dr. Smith, no evidence per Dr. Smith of psychosis => F29:negated
 """
 
 WORDING = r"""
+Mood - low and anxious => low_mood anxiety
+Mood swings and low energy => mood_instability low_energy !low_mood
+Socially isolated, pacing up and down => poor_social_support agitation
+SOB, BP remains elevated => !tearfulness !elation
 "I can't be bothered to do anything" => poor_motivation
 He believes the neighbours are trying to poison him => persecutory_ideation
 Persecutory delusions => persecutory_ideation delusions
@@ -205,6 +216,9 @@ GAD-7 score 4 => !F41
 """
 
 USERS_TERMS = r"""
+No change in cough, chest pain or fever. => pain:negated
+No change in the effusion or the nodule. => effusion
+Resolution of the small left basal effusion. => effusion:negated
 No fever, chills or chest pain. => pain:negated
 The lungs are clear without effusion or pneumothorax. => effusion:negated
 Effusion is not seen. => effusion:negated

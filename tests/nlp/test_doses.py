@@ -1,6 +1,7 @@
 import pytest
 
 CASES = {
+    "Reduce Priadel from 800mg to 600mg nocte, level in a week": [("lithium", 600, "mg", "nocte")],
     "Olanzapine 10mg nocte": [("olanzapine", 10, "mg", "nocte")],
     "LORAZEPAM 0.5 MG BD PRN": [("lorazepam", 0.5, "MG", "BD PRN")],
     "sertraline50mg od": [("sertraline", 50, "mg", "od")],
