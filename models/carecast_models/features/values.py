@@ -20,7 +20,7 @@ class Values(NamedTuple):
     def take_or_missing(self, rows: np.ndarray) -> "Values":
         """Row -1 is missing."""
         return Values(
-            np.append(self.data, np.nan if self.levels is None else -1)[rows], self.levels
+            np.append(self.data, np.nan if self.levels is None else np.int64(-1))[rows], self.levels
         )
 
     def hiding(self, hidden: np.ndarray) -> "Values":
