@@ -18,7 +18,8 @@ from carecast_nlp.vocabulary import Vocabulary
 Item = str
 USERS_TYPES = ("FINDING", "CONDITION")
 NO_CHANGE = "false_alarm no_change"
-_COMMON_ITEMS = ("SYMPTOM", "DRUG", "clause", "comma", "subject", "stop", "cause")
+_TARGET = "TARGET"  # in a case, any target of a type that the rule applies to
+_COMMON_ENDERS = "clause and_clause comma subject stop cause colon given owned affirms report"
 NOTHING: frozenset[str] = frozenset()
 
 
@@ -62,6 +63,12 @@ class Context:
             for cue in cues
             if (found := [reaches[name] for name in cues[cue] if name in reaches])
         }
+        heed_given = {
+            name
+            for name, rule in self._rules.items()
+            if "given" in map(str.lower, rule.terminated_by)
+        }
+        self.take_objects = {cue for cue in cues if heed_given.intersection(cues[cue])}
         inside = {name for name, cue in data["cues"].items() if cue.get("inside_terms")}
         self.inside_terms = {cue for cue in cues if inside.intersection(cues[cue])}
         self.types = {
@@ -76,10 +83,11 @@ class Context:
             if set(data["end_lists"]).intersection(cues[cue]) and "when" not in cues[cue]
         }
         self._modified = lru_cache(maxsize=50_000)(self._run)
-        for reach in reaches.values():  # the commonest cases, settled now so that no note waits
-            for before in [*reach.relevant.intersection(_COMMON_ITEMS), None]:
-                for kind in reach.types:
-                    self._modified(reach.rule, *filter(None, [before, kind]))
+        for rule, *_, relevant in reaches.values():
+            # The commonest cases are settled now, so that no note waits for them.
+            for between in [(), *zip(relevant.intersection(_COMMON_ENDERS.split()))]:
+                self._modified(rule, *between, _TARGET)
+                self._modified(rule, _TARGET, *between, _TARGET)
 
     def _share_forward_rules(self) -> None:
         """Give a phrase the forward rules of a shorter one that it hides, where it lacks the like.
@@ -147,9 +155,10 @@ class Context:
                     item = items[position]
                     if item in relevant:
                         positions.append(position)
-                        case.append(item)
                         if item in types:
-                            last_target = len(case)
+                            item = _TARGET
+                            last_target = len(positions)
+                        case.append(item)
                     position += step
                 if last_target:
                     for number in self._modified(rule, *case[:last_target]):
@@ -165,8 +174,8 @@ class Context:
         targets = []
         for number, item in enumerate(case, start=1):
             span = (number * step, number * step + 1)
-            if item.isupper():
-                targets.append(_Place(*span, item))
+            if item == _TARGET:
+                targets.append(_Place(*span, min(rule.allowed_types)))
                 continue
             for other in map(self._rules.__getitem__, item.split()):
                 if other.category != rule.category:

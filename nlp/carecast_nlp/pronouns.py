@@ -8,7 +8,7 @@ from carecast_nlp.vocabulary import Vocabulary
 
 _WORDS = rules.load("words")["people"]
 _OPPOSITE = {"he": "she", "she": "he"}
-_SEX_OF_RELATIVE = {word: sex for sex in _OPPOSITE for word in _WORDS[sex]["relatives"].split()}
+SEX_OF_RELATIVE = {word: sex for sex in _OPPOSITE for word in _WORDS[sex]["relatives"].split()}
 _SEX_OF_PATIENT = re.compile(
     "|".join(rf"\b(?P<{sex}>{'|'.join(_WORDS[sex]['signs'].split())})\b" for sex in _OPPOSITE), re.I
 )
@@ -33,7 +33,7 @@ class Pronouns:
         """Ranges of characters, in order, whose subject is a pronoun that stands for a relative."""
         codes = note.codes
         first = codes.find(self._relative)
-        if first < 0 or not (sex := _SEX_OF_RELATIVE.get(note.tokens[first].removesuffix("'s"))):
+        if first < 0 or not (sex := SEX_OF_RELATIVE.get(note.tokens[first].removesuffix("'s"))):
             return []
         place = codes.find(self._codes[sex], first)
         if place < 0 or not self._patient_is(_OPPOSITE[sex], note, first):
@@ -53,4 +53,4 @@ class Pronouns:
         if informant := _INFORMANT.search(note.text, note.starts[relative]):
             return informant[2].lower() == sex
         # Otherwise the other pronoun is the patient's, if no relative could own it.
-        return self._codes[sex] in note.codes and sex not in map(_SEX_OF_RELATIVE.get, note.tokens)
+        return self._codes[sex] in note.codes and sex not in map(SEX_OF_RELATIVE.get, note.tokens)

@@ -1,14 +1,18 @@
 """Reduces a sentence to the outline that ConText reads: its cues, lists and clauses."""
 
+from functools import cache
+
 from carecast_nlp import rules
 from carecast_nlp.clauses import AND, AND_CLAUSE, CLAUSE, COMMA, OR, Clauses, Cue, Event
 from carecast_nlp.context import NO_CHANGE, NOTHING, Context, Item
 from carecast_nlp.layout import Note
+from carecast_nlp.pronouns import SEX_OF_RELATIVE
 from carecast_nlp.targets import Target, phrase_finder
 from carecast_nlp.vocabulary import Vocabulary
 
 _STOP, _OPEN, _CLOSE, _GIVEN, _OWNED = "stop", "open", "close", "given", "owned"
-_NO = "no"
+_NO, _REPORT = "no", "report"
+_NEARBY = 14
 _WHEN = "cause when"
 _DEFINITE = (" the ", " his ", " her ", " their ", " these ", " my ")
 
@@ -19,8 +23,14 @@ class SentenceReader:
         self._clauses = Clauses(vocabulary, context.end_lists)
         self._finder = phrase_finder(context.phrases)
         self._names = list(context.phrases.values())
-        self._types = [context.types[names] for names in self._names]
+        # A term may cut a cue down to its first word, as "want to die" does to "not want".
+        either = cache(lambda one, other: context.types[one] | context.types[other])
+        self._types = [
+            either(names, context.phrases.get(phrase[0], names))
+            for phrase, names in context.phrases.items()
+        ]
         self._active = context.active
+        self._relative = vocabulary.code("mother")
         self._instances = vocabulary.codes(rules.load("words")["instances"])
 
     def categories(
@@ -117,7 +127,8 @@ class SentenceReader:
                 item, place, last_target = None, places[-1] + 1, event
             else:
                 if items and note.plain.endswith(_DEFINITE, 0, event[2]):
-                    marks = self._definite(note, event, first <= reached and items[-1] in active)
+                    is_object = first <= reached and items[-1] in self._context.take_objects
+                    marks = self._definite(note, event, is_object)
                     items += marks
                     places += [place] * len(marks)
                 positions.append(len(items))
@@ -133,11 +144,20 @@ class SentenceReader:
     def _definite(self, note: Note, target: Target, is_object: bool) -> list[Item]:
         """Marks for "the" or "his": "not troubled by the voices" takes the voices as given."""
         marks: list[Item] = []
-        is_object = is_object and note.tokens[target[0] - 1] != "that"
+        # "Denies that the voices are loud" grants the voices; a longer term is the claim itself.
+        is_object = is_object and (
+            note.tokens[target[0] - 1] != "that" or target[1] - target[0] > 2
+        )
         if not is_object and note.codes[target[0] - 2] not in self._instances:
             marks.append(_GIVEN)
         if not note.plain.endswith(" the ", 0, target[2]):
             marks.append(_OWNED)
+            # "His wife cannot cope with his drinking": whose it is outweighs who the subject is.
+            relative = note.codes.rfind(self._relative, max(0, target[0] - _NEARBY), target[0])
+            if relative >= 0:
+                owner = "he" if note.plain.endswith(" his ", 0, target[2]) else "she"
+                if SEX_OF_RELATIVE.get(note.tokens[relative]) != owner:
+                    marks.append(_REPORT)
         return marks
 
 

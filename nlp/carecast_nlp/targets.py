@@ -189,7 +189,12 @@ class BuiltInTerms:
                 found.append((start - 1, end, sense._replace(normal=False)))
             elif sense.concepts:
                 found.append((start, end, sense))
-        found += self._aspects.find(stems, taken)
+        if aspects := self._aspects.find(stems, taken):
+            # In "energy remains low" the value is the aspect's, and no phrase for low mood.
+            starts_by_end = {end: start for start, end, _ in aspects}
+            found = [each for each in found if starts_by_end.get(each[1], each[0]) >= each[0]]
+            found += aspects
+            taken = {start: sense for start, _, sense in aspects} | taken
         found += self._with_gaps(stems, taken, {start: end for start, end, _ in found})
         found.sort()
         places, starts, tokens = note.stem_tokens, note.starts, note.tokens

@@ -25,6 +25,9 @@ Nil SI/DSH, reports nightmares => suicidal_ideation:negated self_harm:negated ni
 """
 
 NEGATION = r"""
+No plans to act on her suicidal thoughts. => suicidal_ideation
+Does not want to die. => suicidal_ideation:negated
+Denied that the TV was sending him messages. => ideas_of_reference:negated
 Denies low mood, thought disorder or paranoia. => low_mood:negated thought_disorder:negated paranoia:negated
 Did not appear low in mood or anxious. => low_mood:negated anxiety:negated
 He was not withdrawn, aggressive or agitated. => social_withdrawal:negated aggression:negated agitation:negated
@@ -94,6 +97,7 @@ Not compliant with medication => poor_adherence
 """
 
 OTHER_PEOPLE = r"""
+His wife has been struggling with his aggression. => aggression
 He is tearful. Wife is in a refuge; she is having nightmares. => tearfulness nightmares:other_person
 She is tearful. Her sister visited; she is having nightmares. => tearfulness nightmares
 He is home. Wife rang. She reports nightmares and aggression. => nightmares aggression
@@ -114,6 +118,9 @@ I saw Mr Lee today. Mrs Lee is exhausted. Mr Lee is agitated. => low_energy:othe
 """
 
 TIME = r"""
+Low in mood since her husband died in 2020. => low_mood
+In the past week she has felt suicidal. => suicidal_ideation
+A history of increasing paranoia. => paranoia
 Overdose in 2015. => self_harm:historical
 History of bipolar disorder => F31
 Diagnosed with schizophrenia in 2010 => F20
@@ -131,6 +138,8 @@ Risks: previous violence => aggression:historical
 """
 
 POSSIBILITIES = r"""
+Asked about voices. => auditory_hallucinations:uncertain
+Asked about voices, he confirmed they are still present. => auditory_hallucinations
 ?psychosis => F29:uncertain
 Imp: ?ADHD, anxiety => F90:uncertain anxiety
 Possible early dementia => F03:uncertain
@@ -145,6 +154,7 @@ Early warning signs: poor sleep, paranoia => disturbed_sleep:hypothetical parano
 """
 
 DRUGS = r"""
+He wants to stop his olanzapine. => olanzapine
 Consider clozapine => clozapine:hypothetical
 She was offered sertraline => sertraline:hypothetical
 Olanzapine offered but declined => olanzapine:hypothetical
@@ -180,6 +190,9 @@ Seen by Dr. Smith, no evidence per Dr. Smith of psychosis => F29:negated
 """
 
 WORDING = r"""
+Energy remains low => low_energy !low_mood
+Mood good, sodium low => low_mood:negated
+He does not want to live in a hostel. => !suicidal_ideation
 Mood - low and anxious => low_mood anxiety
 Mood swings and low energy => mood_instability low_energy !low_mood
 Socially isolated, pacing up and down => poor_social_support agitation

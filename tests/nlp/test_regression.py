@@ -23,7 +23,7 @@ def scored(extractor, pattern, names):
 
 def test_mental_health_notes(extractor):
     score = scored(extractor, "notes-*.jsonl", scoring.core_concepts())
-    assert score.notes > 400
+    assert score.notes > 800
     assert score.overall.f1 > 0.96
     assert score.overall.precision > 0.96
     assert score.doses.recall > 0.97
@@ -41,7 +41,7 @@ def test_negation_in_other_specialties():
         mentions = Extractor([Term("it", "finding", row["term"])]).extract(row["text"])
         if any("negated" in m.modifiers for m in mentions if m.concept == "it") != row["negated"]:
             wrong.append(row["text"])
-    assert len(sentences) >= 400
+    assert len(sentences) >= 1000
     assert len(wrong) <= 4, wrong
 
 
