@@ -58,25 +58,45 @@ class Fit:
         return solve(cholesky(self.information), np.eye(len(self.coefficients)))
 
 
+class AboveCeilingError(Exception):
+    def __init__(self, least_deviance: float) -> None:
+        self.least_deviance = least_deviance
+
+
+def entropy_bound(risk: np.ndarray) -> float:
+    """The least deviance of a model whose score equations these risks satisfy."""
+    inside = np.clip(risk, 1e-300, 1 - 1e-16)
+    if np.abs(risk - inside).sum() >= 1e-6:
+        return -np.inf
+    return -2 * (inside @ np.log(inside) + (1 - inside) @ np.log(1 - inside))
+
+
+def best_start(matrix: np.ndarray, outcome: np.ndarray, guesses: list[np.ndarray]) -> np.ndarray:
+    """Of some coefficients and the intercept alone, those that fit best."""
+    null = np.r_[logit(outcome.mean()), np.zeros(matrix.shape[1] - 1)]
+    if not guesses:
+        return null
+    return max([*guesses, null], key=lambda start: log_likelihood(matrix @ start, outcome).sum())
+
+
 def fit_logistic(
     matrix: np.ndarray,
     outcome: np.ndarray,
     start: np.ndarray | None = None,
     information: np.ndarray | None = None,
     tolerance: float = 1e-15,
+    ceiling: float = np.inf,
 ) -> Fit:
     """Maximum likelihood, until less than `tolerance` of deviance is left to gain.
 
     The first column is the intercept. `information` is a guess at the matrix near `start`.
+    Raises `AboveCeilingError` as soon as the deviance is sure to end above `ceiling`.
     """
 
     def deviance_at(log_odds: np.ndarray) -> float:
         return -2 * float(log_likelihood(log_odds, outcome).sum())
 
-    coefficients = np.zeros(matrix.shape[1])
-    coefficients[0] = logit(outcome.mean())
-    if start is not None:
-        coefficients = start
+    coefficients = best_start(matrix, outcome, []) if start is None else start
     log_odds = matrix @ coefficients
     deviance = deviance_at(log_odds)
     factor = None if information is None else cholesky(information)
@@ -93,6 +113,10 @@ def fit_logistic(
             step = solve(factor, score)
         last_gain = score @ step
         change = matrix @ step
+        if fresh and deviance - last_gain > ceiling:
+            least = entropy_bound(risk + risk * (1 - risk) * change)
+            if least > ceiling:
+                raise AboveCeilingError(least)
         # Separation: the likelihood has stopped rising, yet the log-odds still move.
         separated = fresh and last_gain < 1e-7 and np.abs(change).max() > 0.1
         if separated or (fresh and last_gain < tolerance) or steps == _MOST_STEPS:

@@ -13,7 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from carecast_models.fitting.design import Design
-from carecast_models.fitting.logistic import Fit, cholesky, fit_logistic, information_of, solve
+from carecast_models.fitting.logistic import (
+    AboveCeilingError,
+    Fit,
+    best_start,
+    cholesky,
+    entropy_bound,
+    fit_logistic,
+    information_of,
+    solve,
+)
 
 _FIT_TOLERANCE = 1e-9
 # The bounds assume an exact fit. This is far more than the tolerance above can cost them.
@@ -65,7 +74,7 @@ class _State:
 class _Searcher:
     design: Design
     k: float
-    # By term: the model that moving it last led to, and that model's deviance.
+    # By term: the model that moving it last led to, and the least that model's deviance can be.
     refitted: dict[str, tuple[set[str], float]] = field(default_factory=dict)
 
     @cached_property
@@ -93,7 +102,11 @@ class _Searcher:
                 continue
             if self._entropy_bound(state, move) + cost(move) > best + _SLACK:
                 continue
-            after = self._make(state, move)
+            try:
+                after = self._make(state, move, best + _SLACK - cost(move))
+            except AboveCeilingError as hopeless:
+                self.refitted[move.name] = set(state.names) ^ {move.name}, hopeless.least_deviance
+                continue
             self.refitted[move.name] = set(after.names), after.fit.deviance
             if self.criterion(after) < best:
                 best, found = self.criterion(after), (move, after)
@@ -152,16 +165,16 @@ class _Searcher:
             shift += self.design.matrix[:, self.design.columns[move.name]] @ move.change[width:]
         # Part of a dropping step still satisfies the smaller model's equations.
         for length in (1,) if move.action == "add" else (1, 0.5, 0.25, 0.1):
-            risk = fit.risk + length * fit.weights * shift
-            inside = np.clip(risk, 1e-300, 1 - 1e-16)
-            if np.abs(risk - inside).sum() < 1e-6:
-                return -2 * (inside @ np.log(inside) + (1 - inside) @ np.log(1 - inside))
+            if (bound := entropy_bound(fit.risk + length * fit.weights * shift)) > -np.inf:
+                return bound
         return -np.inf
 
-    def _make(self, state: _State, move: _Move) -> _State:
-        fit, guess = state.fit, None
+    def _make(self, state: _State, move: _Move, ceiling: float) -> _State:
+        fit, guess, outcome = state.fit, None, self.design.outcome
+        names = [name for name in state.names if name != move.name]
+        names += [move.name] * (move.action == "add")
+        matrix = self.design.matrix[:, self.design.columns_of(names)]
         if move.action == "add":
-            names = [*state.names, move.name]
             added = self.design.matrix[:, self.design.columns[move.name]]
             start = np.r_[fit.coefficients, np.zeros(added.shape[1])]
             cross = (added.T * fit.weights) @ state.matrix
@@ -169,14 +182,12 @@ class _Searcher:
                 own = information_of(added, fit.weights)
                 guess = np.block([[fit.information, cross.T], [cross, own]])
         else:
-            names = [name for name in state.names if name != move.name]
             kept = np.delete(np.arange(len(move.change)), self._places(state)[move.name])
             start = (fit.coefficients + move.change)[kept]
             guess = fit.information[np.ix_(kept, kept)]
             if np.abs(state.matrix @ move.change).max() > 5:
-                start, guess = fit.coefficients[kept] if fit.runaway is None else None, None
-        matrix = self.design.matrix[:, self.design.columns_of(names)]
-        fit = fit_logistic(matrix, self.design.outcome, start, guess, _FIT_TOLERANCE)
+                start, guess = best_start(matrix, outcome, [start, fit.coefficients[kept]]), None
+        fit = fit_logistic(matrix, outcome, start, guess, _FIT_TOLERANCE, ceiling)
         return _State(names, matrix, fit)
 
 
