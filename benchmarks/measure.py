@@ -1,6 +1,7 @@
 """What every benchmark reports, and how it keeps time."""
 
 import os
+import resource
 import subprocess
 import tempfile
 import time
@@ -34,21 +35,28 @@ def timed(work: Callable[[], object], clock: Callable[[], float] = time.process_
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
     peak_gigabytes: float
+    finished: bool
 
 
-def command_cost(*command: object, env: Mapping[str, object] | None = None) -> Cost:
-    """A command's wall time, and the peak memory of its largest process."""
+def command_cost(
+    *command: object, env: Mapping[str, object] | None = None, most_cpu_seconds: int | None = None
+) -> Cost:
+    """A command's time, with that of its processes, and the peak memory of the largest."""
     settings = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         process = subprocess.Popen(
             list(map(str, command)), env=settings, stdout=output, stderr=output
         )
+        if most_cpu_seconds:
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (most_cpu_seconds,) * 2)
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
+        seconds, cpu_seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        stopped = most_cpu_seconds is not None and cpu_seconds > most_cpu_seconds - 1
+        if process.returncode and not stopped:
             output.seek(0)
             raise RuntimeError(output.read().decode())
-    return Cost(seconds, usage.ru_maxrss * 1024 / 1e9)
+    return Cost(seconds, cpu_seconds, usage.ru_maxrss * 1024 / 1e9, not stopped)
