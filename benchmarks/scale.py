@@ -60,4 +60,7 @@ if __name__ == "__main__":
     for stage, cost in stages(
         int(sys.argv[1]), sys.argv[2], sys.argv[3:] or list(builtin_studies())
     ):
-        print(f"{stage:<22}{cost.seconds:>8.1f} s{cost.peak_gigabytes:>7.2f} GB", flush=True)
+        figures = (
+            f"{cost.seconds:>8.1f} s{cost.cpu_seconds:>8.1f} CPU s{cost.peak_gigabytes:>7.2f} GB"
+        )
+        print(f"{stage:<22}{figures}", flush=True)
