@@ -42,6 +42,7 @@ _NOT_THE_DOSE = re.compile(rf"\b{_either('not_the_dose')}")
 _RESUMES = re.compile(rf"(?:\b{_either('resumes')}|[.,;(])\s*$")
 _OTHER_DRUG = re.compile(rf"[a-z]{{3}}{_either('drug_endings')}")
 _NAMES_ANOTHER = re.compile(rf"\s+(?:of\b|[a-z]{{3,20}}?{_either('drug_endings')})")
+_INTERVAL = re.compile(r"(?:[1-6]|12)[\s-]?(?:week|month)ly.*")
 _DIGIT = re.compile(r"\d")
 
 
@@ -93,6 +94,8 @@ def _regimen(text: str, plain: str, reached: int, ceiling: int) -> tuple[list[Do
         if not doses:
             if not (match["unit"] or match["frequency"] or link in (" ", " to ")):
                 continue  # "day 9"
+            if _INTERVAL.fullmatch(match[0]) and not match["unit"]:
+                continue  # "3 monthly"
             if not (link == " " or _leads_to_dose(link, match)):
                 break
             if not match["unit"] and 1940 < float(match["number"].replace(",", "")) < 2100:

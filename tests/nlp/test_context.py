@@ -1,8 +1,6 @@
 """Each line is a note, then what it says: `concept` is present, `concept:modifier` is not, and
 `!concept` is not mentioned at all. A backslash and n is a line end."""
 
-# ruff: noqa: E501
-
 import pytest
 
 from carecast_nlp.extractor import Extractor
@@ -25,6 +23,8 @@ Nil SI/DSH, reports nightmares => suicidal_ideation:negated self_harm:negated ni
 """
 
 NEGATION = r"""
+Found not to have schizophrenia. => F20:negated
+Stop regular diazepam. => diazepam:stopped
 No plans to act on her suicidal thoughts. => suicidal_ideation
 Does not want to die. => suicidal_ideation:negated
 Denied that the TV was sending him messages. => ideas_of_reference:negated

@@ -69,6 +69,11 @@ def test_current_doses(extractor, text, expected):
     assert found == expected
 
 
+def test_an_interval_is_not_a_dose(extractor):
+    mentions = extractor.extract("Paliperidone 3 monthly 350mg.")
+    assert [m.dose for m in mentions if m.concept == "paliperidone"] == [350]
+
+
 def test_a_dose_yet_to_be_reached_leaves_the_drug_present(extractor):
     mentions = extractor.extract("I suggest increasing lamotrigine to 150mg bd")
     assert [(m.dose, m.modifiers) for m in mentions] == [(None, ()), (150, ("hypothetical",))]
