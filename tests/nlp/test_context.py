@@ -1,6 +1,8 @@
 """Each line is a note, then what it says: `concept` is present, `concept:modifier` is not, and
 `!concept` is not mentioned at all. A backslash and n is a line end."""
 
+# ruff: noqa: E501
+
 import pytest
 
 from carecast_nlp.extractor import Extractor
