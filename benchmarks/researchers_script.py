@@ -75,10 +75,6 @@ def dataset(trust: Path, terms: dict[str, str], year: int) -> tuple[pd.DataFrame
         for entity in document.ents
         if not entity._.any_context_attributes
     )
-    last_noted = found.pivot_table("day", "patient_id", "concept", "max")
-    rise = counts(found.query("day > 60"), found["concept"], "text_rise_").sub(
-        counts(found.query("30 < day <= 60"), found["concept"], "text_rise_"), fill_value=0
-    )
     parts = [
         people[["age", "imd_quintile"]],
         pd.get_dummies(people[["sex", "marital_status", "source", "service"]], drop_first=True),
@@ -89,8 +85,6 @@ def dataset(trust: Path, terms: dict[str, str], year: int) -> tuple[pd.DataFrame
         counts(sections, sections["section"], "section_"),
         honos.sort_values("day").pivot_table("value", "patient_id", "name", "last"),
         counts(found, found["concept"], "text_"),
-        last_noted.add_prefix("text_last_"),
-        rise,
     ]
     predictors = pd.concat(parts, axis=1).reindex(people.index).astype(float).fillna(0)
     later = contacts.query("90 < day <= 455 and attended != False")["patient_id"].value_counts()
@@ -114,7 +108,8 @@ def paper(x: pd.DataFrame, y: pd.Series) -> tuple[list[str], Any]:
     null = fit(x[[]], y).llf
     kept = [name for name in x if chi2.sf(2 * (fit(x[[name]], y).llf - null), 1) <= 0.5]
     full = fit(x[kept], y)
-    leverage = full.get_influence().hat_matrix_diag
+    weighted = full.model.exog * np.sqrt(full.mu * (1 - full.mu))[:, None]
+    leverage = (np.linalg.qr(weighted)[0] ** 2).sum(axis=1)
     usual = ~(np.abs(full.resid_deviance / np.sqrt(1 - leverage)) > 3)
     x, y = x[usual], y[usual]
     while True:

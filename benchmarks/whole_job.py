@@ -14,7 +14,7 @@ from carecast_nlp.extractor import Extractor
 from tests.support import CARECAST
 
 _TODAY, _DEVELOP = date(2026, 6, 1), 2023
-_PATIENTS = 10_000
+_PATIENTS = 20_000
 # The script is stopped once it has taken this many times as long as carecast.
 _PATIENCE = 11
 
