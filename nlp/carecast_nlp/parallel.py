@@ -1,5 +1,6 @@
 """Extraction on several cores, streamed and in order."""
 
+import gc
 import multiprocessing
 import signal
 import sys
@@ -99,6 +100,7 @@ def _in_parallel(
 def _start_job(terms: tuple[Term, ...]) -> None:
     global _worker_terms
     _worker_terms = terms
+    gc.freeze()  # collecting would copy every page that a forked job shares with its parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent winds the jobs down
 
 
