@@ -44,7 +44,7 @@ def resume(database: Database, secret: str, idle_limit: timedelta) -> Principal 
     """Whose session this is, with their role and teams as they are now."""
     ours, time = sessions.c.digest == digest(secret), now()
     query = (
-        sa.select(access.users.c["name", "role", "teams"], sessions.c.seen_at)
+        sa.select(*access.users.c["name", "role", "teams"], sessions.c.seen_at)
         .join(sessions, sessions.c.user_id == access.users.c.id)
         .where(ours, sessions.c.expires_at > time, ~access.users.c.disabled)
     )
