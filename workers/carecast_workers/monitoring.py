@@ -63,13 +63,7 @@ def _replay(
     timezone, parts = service.settings.timezone, []
     for group in in_groups(patients, PATIENTS_PER_JOB):
         with service.database.read() as connection:
-            records = frames.read_frames(
-                connection,
-                {*live.study.tables, "patients", "referrals"},
-                patients=group,
-                lexicon=lexicon,
-                with_text=live.study.uses_words,
-            )
+            records = live.read_records(connection, group, lexicon)
         scores = _scores(live, records, group, timezone, since, time)
         if len(scores):
             known = observed_outcomes(live.model, records, timezone=timezone, now=data_end or since)

@@ -30,6 +30,18 @@ class LiveModel:
     model: SavedModel
     study: Study
 
+    def read_records(
+        self, connection: Connection, patients: Sequence[str], lexicon: mentions.Lexicon | None
+    ) -> Records:
+        """What the model needs, and the two tables that say who looks after each patient."""
+        return frames.read_frames(
+            connection,
+            {*self.study.tables, "patients", "referrals"},
+            patients=patients,
+            lexicon=lexicon,
+            with_text=self.study.uses_words,
+        )
+
 
 @dataclass(frozen=True)
 class _Snapshot:
@@ -84,13 +96,7 @@ def _snapshot(database: Database, job: ledger.Job) -> _Snapshot:
                 inputs: list[tuple[LiveModel, Records]] = []
                 for deployment, lexicon in zip(live, needed, strict=True):
                     model = live_model(connection, deployment)
-                    records = frames.read_frames(
-                        connection,
-                        {*model.study.tables, "patients", "referrals"},
-                        patients=patients,
-                        lexicon=lexicon,
-                        with_text=model.study.uses_words,
-                    )
+                    records = model.read_records(connection, patients, lexicon)
                     inputs.append((model, records))
                 return _Snapshot(revisions.current(connection), now(), patients, inputs)
         for lexicon in behind:
