@@ -1,8 +1,13 @@
-"""Every page, over HTTP, on a store the size of a trust and for a patient with very many notes."""
+"""The pages and the API over HTTP, at the size of a trust and for a patient with very many notes.
 
+For each address on the store that the environment names: python -m benchmarks.pages
+"""
+
+import os
 import statistics
 import tempfile
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
@@ -20,7 +25,9 @@ from carecast_demo.trust import write_trust
 from carecast_store import (
     audit,
     backups,
+    batches,
     case_notes,
+    caseloads,
     runs,
     scores,
     sessions,
@@ -28,7 +35,8 @@ from carecast_store import (
     users,
     worklist,
 )
-from carecast_store.principals import ROLES, Principal
+from carecast_store.database import Connection
+from carecast_store.principals import UNASSIGNED, Principal
 from carecast_store.reading import ReadOptions
 from carecast_store.schema import scoring
 from carecast_store.schema.base import now
@@ -52,7 +60,8 @@ def run(quick: bool) -> list[Figure]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         sqlite = stack.enter_context(Service(Settings(home=folder / "home")))
         build(sqlite, folder, patients, simulated=1_000 if quick else 3_000)
-        figures = _figures(sqlite, "SQLite", {"CARECAST_HOME": folder / "home"}, folder, patients)
+        env = {"CARECAST_HOME": folder / "home"}
+        figures = _figures(env, "SQLite", patients)
         if not quick:
             url = stack.enter_context(Postgres()).new_database()
             copy = stack.enter_context(Service(Settings(database_url=url)))
@@ -61,24 +70,42 @@ def run(quick: bool) -> list[Figure]:
             with copy.database.write() as connection:
                 # Or autovacuum would do it while the pages are being timed.
                 connection.exec_driver_sql("ANALYZE")
-            figures += _figures(
-                copy, "PostgreSQL", {"CARECAST_DATABASE_URL": url}, folder, patients
-            )
+            figures += _figures({**env, "CARECAST_DATABASE_URL": url}, "PostgreSQL", patients)
     return figures
 
 
-def _figures(
-    service: Service, database: str, env: dict[str, Any], folder: Path, patients: int
-) -> list[Figure]:
-    with Api(folder / "api.log", env) as api:
-        # The server loads its language libraries as it starts, and this page waits for them.
-        measure(service, api.url, {"admin": ["/try?example=true"]})
-        general, heavy = (measure(service, api.url, group) for group in pages(service))
+def _figures(env: Mapping[str, object], database: str, patients: int) -> list[Figure]:
+    medians = response_times(env, HEAVY)
+    heavy = {name: ms for name, ms in medians.items() if HEAVY in name or "/notes/" in name}
+    general = {name: ms for name, ms in medians.items() if name not in heavy}
     size = f"{patients:,} scored patients and {_ALERT_SHARE * patients:,.0f} open alerts"
     return [
         _slowest(f"Slowest page, {database}", general, size),
         _slowest(f"Slowest page of a long record, {database}", heavy, f"{HEAVY_NOTES:,} notes"),
     ]
+
+
+def response_times(env: Mapping[str, object], patient_id: str | None = None) -> dict[str, float]:
+    """Serve a scored store, and give the median milliseconds of each page and each GET of the API.
+
+    `env` has CARECAST_HOME, and perhaps CARECAST_DATABASE_URL. The store gains a user for each
+    role. The patient whose pages are timed is by default the first on the worklist.
+    """
+    settings = Settings(home=env["CARECAST_HOME"], database_url=env.get("CARECAST_DATABASE_URL"))
+    with Service(settings) as service, tempfile.TemporaryDirectory() as folder:
+        # Or the server would be running them while it is timed.
+        embedded.finish_jobs(service)
+        with service.database.write() as connection:
+            by_role = _addresses(connection, patient_id)
+            secrets = {role: _sign_in(connection, role) for role in by_role}
+        medians = {}
+        with Api(Path(folder) / "log", env) as api:
+            # The server loads its language libraries as it starts, and this page waits for them.
+            _medians(api.url, secrets["admin"], ["/try?example=true"])
+            for role, paths in by_role.items():
+                found = _medians(api.url, secrets[role], paths)
+                medians |= {f"{path} as {role}": ms for path, ms in found.items()}
+    return medians
 
 
 def build(service: Service, folder: Path, patients: int, simulated: int) -> None:
@@ -160,70 +187,82 @@ def _copy_scores(service: Service, names: list[str]) -> None:
             for score in flagged
         ]
         connection.execute(scoring.alerts.insert().values(state="open", raised_at=now()), alerts)
-        audit.record_patients(connection, "someone", "patient.list", names, "worklist")
+        audit.record_patients(connection, "benchmark-clinician", "patient.list", names, "worklist")
         for number in range(_USERS):
             users.add(
                 connection, f"user-{number}", "clinician", [TEAMS[number % 60]], by="benchmark"
             )
-        for role in ROLES:
-            # A manager of every team has the most to be checked.
-            users.add(connection, role, role, TEAMS if role == "clinician" else [], by="benchmark")
 
 
-def pages(service: Service) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    """By role: the pages of the whole service, and those of the patient with many notes."""
-    with service.database.read() as connection:
-        wanted = worklist.Filter(search="BULK")
-        (alert,), _ = worklist.list_alerts(connection, Principal("", "admin"), wanted, 1)
-        note_row = case_notes.note_rows(connection, HEAVY)[0]
+def _addresses(connection: Connection, patient_id: str | None) -> dict[str, list[str]]:
+    """By the role that asks for them."""
+    first, alerts = worklist.list_alerts(connection, Principal("", "admin"), worklist.Filter())
+    alert = next(each for each in first if each["patient_id"] != patient_id)
+    patient_id = patient_id or alert["patient_id"]
+    note_rows = case_notes.note_rows(connection, patient_id)
+    run_ids = sorted(run["id"] for run in runs.list_runs(connection) if run["state"] == "done")
+    batch = max(batches.list_batches(connection), key=lambda each: sum(each["rows"].values()))
     clinical = [
-        *("/worklist", "/worklist?offset=400", "/worklist?search=001", "/worklist?view=closed"),
-        *(f"/alerts/{alert['id']}", "/patients", "/marks", "/try", "/try?example=true"),
+        *("/worklist", f"/worklist?offset={alerts // 2}", "/worklist?search=001"),
+        *("/worklist?view=closed", f"/alerts/{alert['id']}", "/patients", "/marks"),
+        *("/try", "/try?example=true", "/api/v1/alerts", f"/api/v1/alerts/{alert['id']}"),
+    ]
+    notes = f"/notes?patient={patient_id}"
+    theirs = [
+        *(f"/patients/{patient_id}", notes, f"{notes}&offset={max(len(note_rows) - 50, 0)}"),
+        *(f"/notes/{row}" for row in note_rows[:1]),
+        *(f"/api/v1/patients/{patient_id}/scores", f"/fhir/RiskAssessment?patient={patient_id}"),
     ]
     overviews = ["/teams", "/teams?by=practice", "/monitoring"]
-    studies = ["/studies", "/studies/runs/1", "/studies/compare?run=1&run=2"]
-    admin = [f"/admin{page}" for page in ("", "/users", "/users/1", "/teams", "/tokens", "/audit")]
-    general = {
-        "clinician": ["/sign-in", *clinical, *overviews],
+    studies = [
+        *("/studies", f"/studies/runs/{run_ids[0]}"),
+        *(f"/studies/compare?run={run_ids[0]}&run={other}" for other in run_ids[1:2]),
+        *("/api/v1/runs", f"/api/v1/runs/{run_ids[0]}", "/api/v1/deployments"),
+    ]
+    admin = [
+        *(f"/admin{page}" for page in ("", "/users", "/users/1", "/teams", "/tokens", "/audit")),
+        *("/admin/audit?actor=benchmark-clinician", "/batches", f"/batches/{batch['id']}"),
+        *("/api/v1/batches", f"/api/v1/batches/{batch['id']}", "/api/v1/status", "/metrics"),
+    ]
+    return {
+        "clinician": ["/sign-in", *clinical, *theirs, *overviews],
         "researcher": overviews + studies,
         "submitter": ["/batches"],
-        "admin": [
-            *clinical,
-            *studies,
-            *admin,
-            "/admin/audit?actor=someone",
-            "/batches",
-            "/batches/2",
-        ],
+        "admin": clinical + studies + admin,
     }
-    notes = f"/notes?patient={HEAVY}"
-    heavy = [f"/patients/{HEAVY}", notes, f"{notes}&offset=4950", f"/notes/{note_row}"]
-    return general, {"clinician": heavy}
 
 
-def measure(service: Service, url: str, by_role: dict[str, list[str]]) -> dict[str, float]:
-    """Each page's median milliseconds, after a first visit."""
+def _sign_in(connection: Connection, role: str) -> str:
+    """A session's secret. The clinician is in every team, and so has the most to be checked."""
+    name = f"benchmark-{role}"
+    teams = [*caseloads.known_teams(connection)["teams"], UNASSIGNED] if role == "clinician" else []
+    user = users.find(connection, name) or users.add(connection, name, role, teams, by="benchmark")
+    return sessions.begin(connection, user, timedelta(1), "link")
+
+
+def _medians(url: str, secret: str, paths: list[str]) -> dict[str, float]:
+    """Each one's median milliseconds, after a first visit."""
     medians = {}
-    for role, paths in by_role.items():
-        with service.database.write() as connection:
-            secret = sessions.begin(connection, users.named(connection, role), timedelta(1), "link")
-        with httpx2.Client(
-            base_url=url, cookies={SESSION: secret}, timeout=60, trust_env=False
-        ) as client:
-            for path in paths:
-                client.get(path).raise_for_status()
-                seconds = [
-                    timed(partial(client.get, path), time.perf_counter) for _ in range(_REPEATS)
-                ]
-                medians[f"{path} as {role}"] = 1000 * statistics.median(seconds)
+    with httpx2.Client(
+        base_url=url, cookies={SESSION: secret}, timeout=60, trust_env=False
+    ) as client:
+        for path in paths:
+            client.get(path).raise_for_status()
+            seconds = [timed(partial(client.get, path), time.perf_counter) for _ in range(_REPEATS)]
+            medians[path] = 1000 * statistics.median(seconds)
     return medians
 
 
 def _slowest(name: str, medians: dict[str, float], size: str) -> Figure:
     worst = max(medians, key=medians.__getitem__)
     detail = (
-        f"{len(medians)} pages with {size}, median of {_REPEATS} visits; "
+        f"{len(medians)} addresses with {size}, median of {_REPEATS} visits; "
         f"the slowest is {worst}, and the middle one takes "
         f"{statistics.median(medians.values()):.0f} ms"
     )
     return Figure(name, medians[worst], "ms", 200, detail, lower_is_better=True)
+
+
+if __name__ == "__main__":
+    for address, milliseconds in response_times(os.environ).items():
+        print(f"{milliseconds:>7.0f} ms  {address}")
