@@ -21,7 +21,7 @@ def describe(error: BaseException) -> str:
             if fault["loc"]
             else fault["msg"]
             for fault in error.errors()
-        )
+        ).replace("Value error, ", "")
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
     return f"unexpected {type(error).__name__}"

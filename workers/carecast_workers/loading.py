@@ -39,7 +39,8 @@ def submit(
 ) -> int:
     """Take a batch. When this returns its id, the files are safe in the database."""
     options = {"format": format, "table": table}
-    _read_options(service, options)
+    # An unknown format or table is refused now, and not by the job.
+    service.settings.read_options(format, table)
     with service.database.write() as connection:
         batch_id = batches.submit(connection, uploads, submitter, options, idempotency_key)
     service.wake()
@@ -55,7 +56,7 @@ def load_upload(attempt: Attempt) -> None:
         if batch is None or not paths:
             _abandon(attempt)
             return
-        options = _read_options(attempt.service, batch["options"])
+        options = attempt.service.settings.read_options(**batch["options"])
         _load(attempt, paths, options, batch["steps_done"], batch["rows"], lambda rows: None)
 
 
@@ -144,17 +145,6 @@ def _is_backfill(chunk: Chunk) -> bool:
         return False
     old = pc.sum(pc.less(chunk.rows[column], now() - _BACKFILL_AGE)).as_py() or 0
     return old > len(chunk.rows) / 2
-
-
-def _read_options(service: Service, chosen: dict[str, str | None]) -> ReadOptions:
-    settings = service.settings
-    return ReadOptions(
-        format=chosen["format"],
-        table=chosen["table"],
-        timezone=settings.timezone,
-        day_first=settings.day_first,
-        mapping=settings.mapping,
-    )
 
 
 def _batch_of(attempt: Attempt) -> int:

@@ -1,14 +1,24 @@
 """Settings shared by every process, read from `CARECAST_*` environment variables."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 if TYPE_CHECKING:
     from carecast_store.database import Database
+    from carecast_store.reading import ReadOptions
+
+_SCHEMES = {
+    "redis_url": ("redis", "rediss"),
+    "public_url": ("https", "http"),
+    "webhook_url": ("https", "http"),
+    "smtp_url": ("smtp", "smtps"),
+}
 
 
 class Settings(BaseSettings):
@@ -44,6 +54,24 @@ class Settings(BaseSettings):
         url = self.database_url
         return Database(self.home, url.get_secret_value() if url else None)
 
+    def read_options(
+        self,
+        format: str | None = None,
+        table: str | None = None,
+        mapping: Path | None = None,
+        month_first: bool = False,
+    ) -> "ReadOptions":
+        """One load's choices, with these settings filling in the rest."""
+        from carecast_store.reading import ReadOptions
+
+        return ReadOptions(
+            format=format and format.lower(),
+            table=table and table.lower(),
+            timezone=self.timezone,
+            day_first=self.day_first and not month_first,
+            mapping=mapping or self.mapping,
+        )
+
     @property
     def channels(self) -> dict[str, float]:
         """The ways in which new alerts are announced, and the seconds between their sendings."""
@@ -59,6 +87,22 @@ class Settings(BaseSettings):
         if self.smtp_url and not (self.digest_from and self.digest_to):
             raise ValueError("CARECAST_SMTP_URL needs CARECAST_DIGEST_FROM and CARECAST_DIGEST_TO")
         return self
+
+    @field_validator(*_SCHEMES)
+    @classmethod
+    def _whole_address(cls, value: SecretStr | str | None, field: ValidationInfo) -> object:
+        """Celery would take a bare host for an AMQP server's, and try it for ever."""
+        if value is None:
+            return None
+        schemes = _SCHEMES[str(field.field_name)]
+        with suppress(ValueError):
+            url = urlsplit(value if isinstance(value, str) else value.get_secret_value())
+            if url.scheme in schemes and url.hostname and url.port != 0:
+                return value
+        raise ValueError(
+            f"must be an address that begins {':// or '.join(schemes)}://, with any signs in its "
+            "password percent-encoded"
+        )
 
     @field_validator("timezone")
     @classmethod
