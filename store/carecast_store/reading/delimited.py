@@ -1,7 +1,8 @@
 """CSV and its relatives.
 
 A strict grammar picks out the sound rows and counts their lines; Arrow then splits only those
-into cells. A row that breaks the grammar costs its own lines and no others.
+into cells. A row that breaks the grammar costs its own lines and no others, unless it may be part
+of the note beside it.
 """
 
 import re
@@ -30,6 +31,10 @@ _SWALLOWED = (
     "lies between quotes on lines {} and {} that enclose what look like other rows; "
     "remove or double the stray quotes"
 )
+_BROKEN = (
+    "holds part of a text that seems to run over several lines; "
+    "text with a line break needs quotes round it"
+)
 
 
 class _Scanner:
@@ -51,8 +56,15 @@ class _Scanner:
         row = rb"(?![\r\n])%b(?:%b%b){%d}+%b"
         self.cell = re.compile(rb"%b(%b|%b)(%b|%b)" % (pad, _QUOTED, plain, mark, _END))
         self.row = re.compile(row % (cell, mark, cell, self.width - 1, _END))
+        self.text = dialect.text_column
+        self.usual = self.usual_shape()
+        # A line of prose can have as many commas as a row, but has a space after the first.
+        prose = rb'[^"%b\r\n]*+%b ' % (mark, mark)
+        if self.usual is None or re.match(prose, self.data[self.at : self.at + limits.MB]):
+            prose = rb"(?!)"
+        self.prose = re.compile(prose)
         self.short_rows = re.compile(
-            rb"(?:%b)*+" % (row % (short, mark, short, self.width - 1, _END))
+            rb"(?:(?!%b)%b)*+" % (prose, row % (short, mark, short, self.width - 1, _END))
         )
         self.ragged_row = re.compile(
             rb"%b(?:%b%b){0,%d}+%b" % (cell, mark, cell, self.width + 50, _END)
@@ -62,11 +74,21 @@ class _Scanner:
         self.unspaced = re.compile(re.escape(self.separator) + rb"(?! )")
         self.blank_lines = re.compile(rb"[\r\n]++")
 
-        self.sound: list[bytes] = []
+        self.sound = bytearray()
         self.lines: list[int] = []
         self.refusals: list[Refusal] = []
         # After a stray quote: the shape of a row, since the rest of that note may follow.
         self.awaited: RowShape | None = None
+        # The last sound row, for as long as the next line could be more of its text.
+        self.latest = self.requoted = b""
+        # Whether the last line was the start of a text whose row ends on a later one.
+        self.unfinished = False
+
+    def usual_shape(self) -> RowShape | None:
+        """That of the first row, in a table with free text."""
+        if self.text is None or not (rows := self.dialect.whole_rows or self.dialect.below):
+            return None
+        return self.shape([cell.strip().encode() for cell in rows[0]], self.text)
 
     def fill(self) -> None:
         """Hold a batch and the longest allowed row beyond it."""
@@ -89,6 +111,16 @@ class _Scanner:
 
     def refuse(self, line: int, cause: str) -> None:
         self.refusals.append(Refusal(self.file, line, None, cause))
+        self.latest = b""
+
+    def accept(self, row: bytes, line: int) -> None:
+        self.sound += row
+        self.lines.append(line)
+        self.latest = row
+
+    def take_back(self) -> tuple[bytes, int]:
+        del self.sound[-len(self.latest) :]
+        return self.latest, self.lines.pop()
 
     def scan(self) -> None:
         """Sort about one batch of the text held into sound rows and refusals."""
@@ -99,17 +131,26 @@ class _Scanner:
                 return
             if self.awaited:
                 self.skip_rest_of_note(self.awaited)
-            elif (run := self.short_rows.match(self.data, self.at, stop)) and run.end() > self.at:
-                count = _count_lines(run[0])
-                self.sound.append(run[0])
-                self.lines += range(self.line, self.line + count)
-                self.at, self.line = run.end(), self.line + count
+            elif not self.unfinished and self.take_short_rows(stop):
+                continue
             elif blank := self.blank_lines.match(self.data, self.at, stop):
                 self.at, self.line = blank.end(), self.line + _count_lines(blank[0])
             elif row := self.row.match(self.data, self.at):
                 self.take_long_row(row[0])
             else:
                 self.take_bad_row()
+
+    def take_short_rows(self, stop: int) -> bool:
+        found = self.short_rows.match(self.data, self.at, stop)
+        if not found or not (run := found[0]):
+            return False
+        count, end = _count_lines(run), len(run.rstrip(b"\r\n"))
+        last = run.rfind(b"\n", 0, end) + 1
+        self.latest = run[max(last, run.rfind(b"\r", last, end) + 1) :]
+        self.sound += run
+        self.lines += range(self.line, self.line + count)
+        self.at, self.line = found.end(), self.line + count
+        return True
 
     def skip_endless_line(self) -> bool:
         if _LINE_BREAK.search(self.data, self.at, self.at + limits.ROW_BYTES):
@@ -150,10 +191,31 @@ class _Scanner:
             cause = _SWALLOWED.format(self.line, self.line + count - 1)
             for offset in (0, *inner):
                 self.refuse(self.line + min(offset, count - 1), cause)
+        elif self.unfinished and self.has_bare_text(row):
+            self.refuse(self.line, _BROKEN)
+            self.unfinished = self.is_fragment(row)
+        elif self.prose.match(row) and self.is_fragment(row):
+            self.refuse_row(self.line, row, _BROKEN)
         else:
-            self.sound.append(row)
-            self.lines.append(self.line)
+            self.accept(row, self.line)
+            self.unfinished = False
         self.at, self.line = self.at + len(row), self.line + count
+
+    def has_bare_text(self, row: bytes) -> bool:
+        return row is self.requoted or not self.cells(row)[self.text or 0].startswith(b'"')
+
+    def is_fragment(self, row: bytes) -> bool:
+        return self.usual is not None and not self.usual.bounds_row(row.rstrip(b"\r\n"))
+
+    def refuse_row(self, line: int, row: bytes, cause: str) -> None:
+        """If it may be part of a note that had no quotes, that note's own row goes with it."""
+        self.unfinished = False
+        if self.usual and self.is_fragment(row):
+            if not self.usual.leads:
+                self.unfinished = True
+            elif self.latest and self.has_bare_text(self.latest):
+                self.refuse(self.take_back()[1], _BROKEN)
+        self.refuse(line, cause)
 
     def take_bad_row(self) -> None:
         start, number = self.at, self.line
@@ -163,18 +225,17 @@ class _Scanner:
             return
         if ragged and not self.swallowed(ragged[0]):
             self.at, self.line = ragged.end(), number + max(1, ragged[0].count(self.line_mark))
-            self.refuse(number, self.wrong_width(len(self.cells(ragged[0]))))
+            self.refuse_row(number, ragged[0], self.wrong_width(len(self.cells(ragged[0]))))
         elif b'"' not in line:
-            self.refuse(number, self.wrong_width(line.count(self.delimiter) + 1))
-        elif self.opens_with_quotation(cells := line.split(self.delimiter)):
-            quoted = (b'"%b"' % cell.replace(b'"', b'""') for cell in cells)
-            self.sound.append(self.delimiter.join(quoted) + b"\n")
-            self.lines.append(number)
+            self.refuse_row(number, line, self.wrong_width(line.count(self.delimiter) + 1))
+        elif not self.unfinished and self.opens_with_quotation(line.split(self.delimiter)):
+            quoted = (b'"%b"' % cell.replace(b'"', b'""') for cell in line.split(self.delimiter))
+            self.requoted = self.delimiter.join(quoted) + b"\n"
+            self.accept(self.requoted, number)
         else:
             endless = not self.ended and self.data.find(b'"', self.at) < 0
-            self.refuse(
-                number, f"{_STRAY_QUOTE}. Or it {limits.LONG_ROW}" if endless else _STRAY_QUOTE
-            )
+            cause = f"{_STRAY_QUOTE}. Or it {limits.LONG_ROW}" if endless else _STRAY_QUOTE
+            self.refuse_row(number, line, cause)
             cells = line.split(self.separator)
             text = max(range(len(cells)), key=lambda at: cells[at].count(b'"') % 2)
             self.awaited = self.shape(cells, text)
@@ -194,7 +255,7 @@ class _Scanner:
         if shape.fits(line, line) or (self.width > 2 and self.row.match(self.data, start)):
             self.at, self.line, self.awaited = start, number, None
         elif not self.filler.fullmatch(line):
-            self.refuse(number, "is not a whole row, and follows one with a stray quote")
+            self.refuse_row(number, line, "is not a whole row, and follows one with a stray quote")
 
     def wrong_width(self, count: int) -> str:
         return (
@@ -203,7 +264,9 @@ class _Scanner:
         )
 
     def batch(self) -> Batch:
-        text, names = b"".join(self.sound), [str(index) for index in range(self.width)]
+        more = not self.ended or self.at < len(self.data)
+        waiting = self.take_back() if more and self.usual and self.latest else None
+        text, names = bytes(self.sound), [str(index) for index in range(self.width)]
         if self.dialect.padded:
             text = self.cell.sub(rb"\1\2", text)
         columns = [pa.array([], pa.string())] * self.width
@@ -225,7 +288,9 @@ class _Scanner:
             self.refusals,
             semicolons=self.delimiter == b";",
         )
-        self.sound, self.lines, self.refusals = [], [], []
+        self.sound, self.lines, self.refusals = bytearray(), [], []
+        if waiting:
+            self.accept(*waiting)
         return self.header.apply(batch)
 
 

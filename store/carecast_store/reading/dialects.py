@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
@@ -11,6 +12,7 @@ from carecast_store.reading.headers import SAMPLE_ROWS, find_header, known_names
 
 # Under the csv module's limit on a field.
 _SAMPLE_BYTES = 128_000
+_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,20 @@ class Dialect:
     header_lines: int
     below: list[list[str]]
     score: tuple[float, ...]
+
+    @property
+    def whole_rows(self) -> list[list[str]]:
+        return [row for row in self.below if len(row) == len(self.header)]
+
+    @property
+    def text_column(self) -> int | None:
+        """The column of free text, if there is one: that so named, or else the wordiest."""
+        for at, name in enumerate(self.header):
+            if name.strip().lower().endswith("text"):
+                return at
+        columns = zip(*self.whole_rows, strict=True)
+        words = [max(len(_WORD.findall(cell)) for cell in cells) for cells in columns]
+        return words.index(max(words)) if max(words, default=0) >= 3 else None
 
 
 def _try_dialect(sample: str, delimiter: str, known: Collection[str]) -> Dialect | None:

@@ -49,6 +49,11 @@ def _tables(parquet: pq.ParquetFile, allowed: int) -> Iterator[pa.Table]:
     yield pa.Table.from_batches(held, parquet.schema_arrow)
 
 
+def parquet_rows(stream: IO[bytes]) -> int:
+    metadata = pq.read_metadata(stream)
+    return sum(metadata.row_group(at).num_rows for at in range(metadata.num_row_groups))
+
+
 def parquet_batches(file: str, stream: IO[bytes], packed_bytes: int) -> Iterator[Batch]:
     try:
         parquet = pq.ParquetFile(stream, buffer_size=limits.MB, pre_buffer=False)

@@ -19,7 +19,7 @@ from carecast_store.reading import limits
 from carecast_store.reading.batches import Unreadable
 
 _CLUTTER = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS")
-_DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
+DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 
 
 def unpacked_limit(packed_bytes: int) -> int:
@@ -71,7 +71,7 @@ def _refuse_bomb(stream: IO[bytes], packed_bytes: int) -> None:
 def _system_faults() -> Iterator[None]:
     try:
         yield
-    except _DAMAGED:
+    except DAMAGED:
         raise Unreadable("is damaged or cut short; export or copy it again") from None
     except OSError as error:
         raise Unreadable(f"cannot be read: {error.strerror or 'it is damaged'}") from None

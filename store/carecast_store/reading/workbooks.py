@@ -16,6 +16,7 @@ from carecast_store.reading.headers import SAMPLE_ROWS, Header, find_header
 from carecast_store.reading.sources import open_zip, too_large_unpacked, unpacked_limit
 
 _FILLED_CELL = re.compile(rb"""\br=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^<>]{0,200}(?<!/)>""")
+_ROW_END = re.compile(rb"</(?:\w{1,20}:)?row>")
 _DAMAGED = "is not a sound xlsx workbook; save it again from Excel, or as CSV"
 
 
@@ -33,8 +34,7 @@ def _extent(sheet: IO[bytes]) -> tuple[int, int]:
     return rows, columns
 
 
-def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
-    """The library lays a sheet out as a full grid, so one far-flung cell can exhaust memory."""
+def _check_unpacked(archive: zipfile.ZipFile, packed_bytes: int) -> None:
     if "xl/workbook.xml" not in archive.namelist():
         raise Unreadable("is a zip file but no xlsx workbook; name it .zip, or unzip it")
     unpacked = sum(member.file_size for member in archive.infolist())
@@ -43,6 +43,25 @@ def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
         raise Unreadable(f"unpacks to more than the limit of {limit} for a workbook; save as CSV")
     if unpacked > unpacked_limit(packed_bytes):
         raise too_large_unpacked()
+
+
+def workbook_rows(stream: IO[bytes], packed_bytes: int) -> int:
+    """About how many rows the sheets hold, less their headers, without reading a cell."""
+    archive, rows = open_zip(stream), 0
+    _check_unpacked(archive, packed_bytes)
+    for member in archive.infolist():
+        if member.filename.lower().endswith(".xml"):
+            ends = 0
+            with archive.open(member) as sheet:
+                while block := sheet.read(limits.MB):
+                    ends += len(_ROW_END.findall(block))
+            rows += max(0, ends - 1)
+    return rows
+
+
+def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
+    """The library lays a sheet out as a full grid, so one far-flung cell can exhaust memory."""
+    _check_unpacked(archive, packed_bytes)
     for member in archive.infolist():
         if member.filename.lower().endswith(".xml"):
             with archive.open(member) as sheet:

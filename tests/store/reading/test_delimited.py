@@ -143,3 +143,47 @@ def test_no_damage_gives_a_patient_anothers_words_or_loses_a_row_silently(read, 
     loaded = [int(name[1:]) + 2 for name in found.column("notes", "note_id")]
     lines = sorted(loaded + [refusal.line for refusal in found.refusals])
     assert lines == list(range(2, len(damage) + 2))
+
+
+@pytest.mark.parametrize("row", ["1002,78", "1002,2024-01-02", "78,2024-01-02"])
+def test_a_swallowed_row_of_numbers_is_noticed_though_it_lacks_a_field(read, row):
+    found = read({"notes.csv": f'{HEADER}1001,77,2024-01-01,"open\n{row},height 5"\n'})
+    assert found.counts == {"notes": 0}
+    assert found.places == [(2, None), (3, None)]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(4))))
+@pytest.mark.parametrize("delimiter", ",|")
+def test_no_part_of_a_note_with_an_unquoted_line_break_loads_as_if_whole(read, order, delimiter):
+    for broken in (
+        "Seen on ward\nDenies low mood",
+        "Seen\n\nlow, flat, tired, tearful\nplan",
+        "Seen, calm\nslept, ate",
+        "low, flat, tired, tearful\nslept, ate, washed, walked",
+        '"Fine" he said\n"No" he said',
+        "Dose\n10",
+    ):
+        rows = [HEADER.strip().split(",")]
+        rows += [[f"10{n}", f"7{n}", "2024-01-02", t] for n, t in enumerate(["a", broken, "b"])]
+        text = "".join(delimiter.join(row[at] for at in order) + "\n" for row in rows)
+        found = read({"notes.csv": text})
+        assert found.column("notes", "text") == ["a", "b"], broken
+        lines = [at for at, line in enumerate(broken.split("\n"), 3) if line]
+        assert [refusal.line for refusal in found.refusals] == lines, broken
+
+
+def test_a_note_cut_at_the_end_of_a_batch_is_refused_too(read, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 10)
+    text = notes("Seen on the ward\nand calm", "well", "fine").replace("text", "Body")
+    found = read({"notes.csv": text}, mapping='columns.text = "Body"')
+    assert found.column("notes", "text") == ["well", "fine"]
+    assert found.places == [(2, None), (3, None)]
+
+
+@pytest.mark.parametrize(
+    "text", [notes('"whole"') + "junk\n", notes("whole") + "n2,p2\n", notes("whole") + "n2\n"]
+)
+def test_a_faulty_line_that_is_no_part_of_a_note_costs_no_other(read, text):
+    found = read({"notes.csv": text})
+    assert found.column("notes", "text") == ["whole"]
+    assert found.places == [(3, None)]

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from carecast_store.reading import limits
+from carecast_store.reading.file_types import stated_rows
 
 CLEAN = (
     "stay_id,patient_id,start,end,site,cost\n"
@@ -94,6 +95,36 @@ def test_the_encoding_is_found_after_megabytes_of_ascii(read, encoding):
     assert (
         read({"notes.csv": (NOTES + rows).encode(encoding)}).column("notes", "text")[1] == "café £5"
     )
+
+
+@pytest.mark.parametrize(
+    ("texts", "line"),
+    [
+        (["café".encode(), b"\xa35"], 3),
+        ([b"\xa35", "didn’t".encode()], 2),
+        ([b"\xa35", b"a" * 1_500_000, b"b" * 1_500_000, "café".encode()], 5),
+    ],
+)
+def test_a_bad_byte_does_not_garble_the_rest_of_a_utf8_file(read, texts, line):
+    rows = b"".join(b"n%d,p1,2024-01-01,%b\n" % row for row in enumerate(texts))
+    found = read({"notes.csv": NOTES.encode() + rows})
+    assert found.counts == {}
+    assert found.places == [(line, None)]
+    assert "another encoding" in found.causes
+
+
+def test_windows_text_that_is_partly_valid_utf8_by_chance_is_read(read):
+    text = "“CAFÉ” “café…” ZOË’s 2×½"
+    found = read({"notes.csv": f"{NOTES}n1,p1,2024-01-01,{text}".encode("cp1252")})
+    assert found.column("notes", "text") == [text]
+
+
+def test_the_rows_of_parquet_and_workbooks_are_counted_unread():
+    def count(content):
+        return stated_rows(io.BytesIO(content))
+
+    assert count(SAVED["stays.parquet"]) == count(SAVED["export.xlsx"]) == len(ROWS)
+    assert {count(other) for other in (b"a,b\n1,2", b"PAR1 cut", SAVED["export.zip"])} == {None}
 
 
 def test_a_workbooks_refusal_names_the_sheet_and_its_row(read):
