@@ -22,6 +22,7 @@ from carecast_models.errors import StudyError
 from carecast_models.features import ranges
 from carecast_models.features.explaining import explain, plain_rows
 from carecast_models.features.predictors import compute_columns, documents, list_columns
+from carecast_models.features.reach import Reach
 from carecast_models.features.seen import Moments
 from carecast_models.features.tables import Records
 from carecast_models.features.view import View
@@ -86,6 +87,39 @@ def _reasons(study: Study, records: Records, candidates: Candidates, now: int) -
     return reasons
 
 
+def _asked(records: Records, patients: Collection[str] | None) -> np.ndarray:
+    if patients is None:
+        return np.ones(len(records), bool)
+    return np.asarray(records.ids(np.arange(len(records))).isin(list(patients)))
+
+
+def _screened(
+    study: Study, records: Records, asked: np.ndarray, now: int, since: datetime | None
+) -> tuple[Candidates, Moments]:
+    """The entry events of the patients `asked` for, and those of them that are due a score."""
+    start = None if since is None else instant(since)
+    entries = _entries(study, records, now, start)
+    candidates = screen(study, records, entries.take(asked[entries.patient]))
+    times = candidates.moments.time
+    due = candidates.included & (times <= now) & (times >= (ALWAYS if start is None else start))
+    return candidates, candidates.moments.take(due)
+
+
+def reach_of_scores(
+    study: Study,
+    records: Mapping[str, pd.DataFrame],
+    *,
+    timezone: str,
+    now: datetime,
+    since: datetime | None = None,
+    patients: Collection[str] | None = None,
+) -> Reach:
+    """What `score_patients` will look at. Only the study's `entry_tables` need have rows."""
+    store = Records(records, timezone)
+    _, due = _screened(study, store, _asked(store, patients), instant(now), since)
+    return Reach([View(store, study, due)])
+
+
 def score_patients(
     model: SavedModel,
     records: Mapping[str, pd.DataFrame],
@@ -95,21 +129,16 @@ def score_patients(
     use_text: bool,
     since: datetime | None = None,
     patients: Collection[str] | None = None,
+    explained: bool = True,
 ) -> LiveScores:
-    """Score the index times reached by `now`: those from `since` on, and each patient's latest.
+    """Score the index times reached by `now`, or only those from `since` on.
 
     `patients` limits the result to some of those in `records`. Opt-outs are scored like anyone.
     """
     study, store, at = study_of(model), Records(records, timezone), instant(now)
-    start = None if since is None else instant(since)
-    ids = store.ids(np.arange(len(store)))
-    asked = np.ones(len(store), bool) if patients is None else np.asarray(ids.isin(list(patients)))
-    entries = _entries(study, store, at, start)
-    candidates = screen(study, store, entries.take(asked[entries.patient]))
+    ids, asked = store.ids(np.arange(len(store))), _asked(store, patients)
+    candidates, due = _screened(study, store, asked, at, since)
     entries = candidates.moments
-
-    due = entries.take(candidates.included & (entries.time <= at))
-    due = due.take(_last_of_each(due) | (due.time >= (ALWAYS if start is None else start)))
     # Whether someone will meet the criteria is not known until the time comes.
     ahead = entries.take((entries.time > at) & (entries.time < store.death[entries.patient]))
     ahead = ahead.take(ranges.starts_group(ahead.patient))
@@ -117,7 +146,7 @@ def score_patients(
     unknown = [] if patients is None else sorted(set(patients).difference(ids))
     reasons = _reasons(study, store, candidates, at)
     return LiveScores(
-        _scores(model, View(store, study, due), use_text),
+        _scores(model, View(store, study, due), use_text, explained),
         pd.DataFrame(
             {
                 "patient_id": [*ids[asked], *unknown],
@@ -133,12 +162,12 @@ def _utc(times: np.ndarray) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(times.view("M8[us]"), tz="UTC")
 
 
-def _scores(model: SavedModel, view: View, use_text: bool) -> pd.DataFrame:
+def _scores(model: SavedModel, view: View, use_text: bool, explained: bool) -> pd.DataFrame:
     study, store, moments = view.study, view.records, view.moments
     chosen = model.text if use_text and model.text else model.structured
     risks = dict.fromkeys(("risk", "risk_structured", "risk_text"), np.full(moments.size, np.nan))
     inputs: list[dict[str, Any]] = []
-    contributions: list[list[dict[str, Any]]] = []
+    contributions: list[list[dict[str, Any]]] = [[]] * moments.size
     if moments.size:
         offered = list_columns(study.predictors)
         needed = dict.fromkeys(
@@ -154,9 +183,10 @@ def _scores(model: SavedModel, view: View, use_text: bool) -> pd.DataFrame:
             risks["risk_text"] = model.text.risk_of(given)
             risks["risk"] = risks["risk_text" if use_text else "risk_structured"]
         inputs = plain_rows({name: values[name] for name in chosen.columns}, moments.size)
-        contributions = explain(
-            view, offered, chosen.variables, chosen.contributions_of(given), inputs
-        )
+        if explained:
+            contributions = explain(
+                view, offered, chosen.variables, chosen.contributions_of(given), inputs
+            )
     return pd.DataFrame(
         {
             "patient_id": store.ids(moments.patient),

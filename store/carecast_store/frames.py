@@ -18,9 +18,11 @@ from carecast_store.schema.records import (
     record_tables,
     wrong_mentions,
 )
-from carecast_store.sql import among, fetch_table
+from carecast_store.sql import among, fetch_parts
 
 _NOTES_PER_QUERY = 50_000
+# Other text repeats, and takes a fraction of the memory as categories.
+_SELDOM_REPEATED = {"referral_id", "stay_id", "contact_id", "note_id", "text", "extra"}
 
 
 def read_frames(
@@ -31,26 +33,41 @@ def read_frames(
     lexicon: Lexicon | None = None,
     with_text: bool = False,
 ) -> dict[str, pd.DataFrame]:
-    """Every version of every row of those `tables` that were ever loaded.
+    """Every version of every row, in no set order, of those `tables` that were ever loaded.
 
-    With a lexicon, notes come with its `concepts` and with the `mentions` that are present and
-    not marked wrong. Without one, notes are left out.
+    Notes come with their lexicon's `concepts`. Without a lexicon, they are left out.
     """
     wanted = set(tables) & set(connection.scalars(sa.select(loaded_tables.c.name)))
     if lexicon is None:
         wanted.discard("notes")
     frames = {name: _records(connection, name, patients, with_text) for name in sorted(wanted)}
     if lexicon is not None and "notes" in frames:
-        note_rows = sorted(frames["notes"]["note_row"].tolist())
-        frames["mentions"] = _mentions(connection, lexicon, note_rows)
         frames["concepts"] = pd.DataFrame(lexicon.concepts)
     return frames
 
 
+def read_mentions(
+    connection: Connection, lexicon: Lexicon, note_rows: Iterable[int]
+) -> pd.DataFrame:
+    """The mentions in these notes that are present, and not marked wrong."""
+    wrong = sa.exists().where(
+        wrong_mentions.c.note_row == mentions.c.note_row,
+        wrong_mentions.c.concept == mentions.c.concept,
+        wrong_mentions.c.start == mentions.c.start,
+    )
+    query = sa.select(*mentions.c["note_row", "concept", "start", "end", "passage"]).where(
+        mentions.c.lexicon_id == lexicon.id, mentions.c.present, ~wrong
+    )
+    rows = sorted(note_rows)
+    groups = (rows[at : at + _NOTES_PER_QUERY] for at in range(0, len(rows) or 1, _NOTES_PER_QUERY))
+    queries = (query.where(among(connection, mentions.c.note_row, group)) for group in groups)
+    return _frame(_compact(part) for each in queries for part in fetch_parts(connection, each))
+
+
 def all_patients(connection: Connection) -> list[str]:
     """Everyone with a row in any table, since tables may arrive in any order."""
-    everyone = sa.union(*(sa.select(table.c.patient_id) for table in record_tables.values()))
-    return sorted(connection.scalars(everyone))
+    of_each = (sa.select(table.c.patient_id).distinct() for table in record_tables.values())
+    return sorted({patient for query in of_each for patient in connection.scalars(query).all()})
 
 
 def _records(
@@ -66,33 +83,28 @@ def _records(
             # A later version may have moved the record to another patient.
             theirs = table.c.row_key.in_(sa.select(table.c.row_key).where(theirs).correlate(None))
         query = query.where(theirs)
-    rows = fetch_table(connection, query)
-    # Sums and ties then come out the same whatever the order of arrival.
-    rows = rows.sort_by([(column, "ascending") for column in (*record.key, "recorded_at")])
-    frame = rows.drop_columns("extra").to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
-    if rows["extra"].null_count == len(rows):
-        return frame
-    extras = [orjson.loads(extra or "{}") for extra in rows["extra"].to_pylist()]
-    further = pd.DataFrame(extras, dtype="str")
-    return pd.concat([frame, further[sorted(set(further) - set(frame))]], axis=1)
+    parts = fetch_parts(connection, query, streaming=True)
+    return _frame(_with_further_columns(_compact(part)) for part in parts)
 
 
-def _mentions(connection: Connection, lexicon: Lexicon, note_rows: list[int]) -> pd.DataFrame:
-    wrong = sa.exists().where(
-        wrong_mentions.c.note_row == mentions.c.note_row,
-        wrong_mentions.c.concept == mentions.c.concept,
-        wrong_mentions.c.start == mentions.c.start,
+def _compact(rows: pa.Table) -> pa.Table:
+    for place, field in enumerate(rows.schema):
+        if field.type == pa.string() and field.name not in _SELDOM_REPEATED:
+            rows = rows.set_column(place, field.name, rows[place].dictionary_encode())
+    return rows
+
+
+def _with_further_columns(rows: pa.Table) -> pa.Table:
+    extras, rows = rows["extra"], rows.drop_columns("extra")
+    if extras.null_count < len(extras):
+        further = pa.array([orjson.loads(extra or "{}") for extra in extras.to_pylist()])
+        for field in further.type:
+            if field.name not in rows.column_names:
+                rows = rows.append_column(field, further.field(field.name))
+    return rows
+
+
+def _frame(parts: Iterable[pa.Table]) -> pd.DataFrame:
+    return pa.concat_tables(parts, promote_options="default").to_pandas(
+        types_mapper={pa.bool_(): pd.BooleanDtype()}.get, split_blocks=True, self_destruct=True
     )
-    query = sa.select(*mentions.c["note_row", "concept", "start", "end", "passage"]).where(
-        mentions.c.lexicon_id == lexicon.id, mentions.c.present, ~wrong
-    )
-    parts = [
-        fetch_table(
-            connection,
-            query.where(
-                among(connection, mentions.c.note_row, note_rows[at : at + _NOTES_PER_QUERY])
-            ),
-        )
-        for at in range(0, len(note_rows) or 1, _NOTES_PER_QUERY)
-    ]
-    return pa.concat_tables(parts).to_pandas(categories=["concept"])

@@ -1,7 +1,7 @@
 """The few statements that SQLite and PostgreSQL spell differently, and bulk reads and writes."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
@@ -14,7 +14,7 @@ from carecast_store.database import Connection, is_postgresql
 from carecast_store.schema.base import Instant
 
 Row = dict[str, Any]
-_FETCH_ROWS = 10_000
+_FETCH_ROWS = 20_000
 
 
 def among(
@@ -66,22 +66,32 @@ def arrow_schema(columns: Iterable[sa.ColumnElement[Any]]) -> pa.Schema:
 
 def fetch_table(connection: Connection, query: sa.Select[Any]) -> pa.Table:
     """A query's rows as columns."""
-    # SQLite gives flags as 0 and 1, so PostgreSQL is asked to as well.
+    return pa.concat_tables(fetch_parts(connection, query))
+
+
+def fetch_parts(
+    connection: Connection, query: sa.Select[Any], *, streaming: bool = False
+) -> Iterator[pa.Table]:
+    """A query's rows as columns, in one part or more. PostgreSQL sends all unless `streaming`."""
+    # Arrow turns numbers into times and flags far faster than SQLAlchemy does.
     as_numbers = query.with_only_columns(
         *(
             sa.cast(column, sa.Integer).label(column.name)
             if isinstance(column.type, sa.Boolean)
+            else sa.type_coerce(column, sa.BigInteger).label(column.name)
+            if isinstance(column.type, Instant)
             else column
             for column in query.selected_columns
         )
     )
-    fetched = arrow_schema(as_numbers.selected_columns)
-    batches = []
-    with connection.execute(as_numbers) as result:
-        # Straight from the driver: Arrow converts rows far faster than SQLAlchemy their values.
-        while rows := result.cursor.fetchmany(_FETCH_ROWS):
-            batches.append(pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct(fetched))))
-    return pa.Table.from_batches(batches, fetched).cast(arrow_schema(query.selected_columns))
+    fetched = pa.struct(arrow_schema(as_numbers.selected_columns))
+    wanted = arrow_schema(query.selected_columns)
+    with connection.execute(as_numbers, execution_options={"stream_results": streaming}) as result:
+        while True:
+            rows = list(map(tuple, result.fetchmany(_FETCH_ROWS)))
+            yield pa.Table.from_struct_array(pa.array(rows, fetched)).cast(wanted)
+            if len(rows) < _FETCH_ROWS:
+                return
 
 
 def insert_table(connection: Connection, table: sa.Table, rows: pa.Table) -> None:

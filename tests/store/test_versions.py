@@ -72,7 +72,7 @@ def test_rows_without_an_id_are_told_apart_by_patient_time_and_name(connection):
     score = {"patient_id": "007", "time": day(1), "name": "honos_1", "value": 1.0}
     others = score | {"time": day(2)}, score | {"name": "honos_2"}, score | {"patient_id": "7"}
     put(connection, 1, score, *others, score | {"value": 3.0}, table="observations")
-    assert read(connection, "observations")["value"].tolist() == [3, 1, 1, 1]
+    assert sorted(read(connection, "observations")["value"]) == [1, 1, 1, 3]
 
 
 def test_awkward_text_and_further_columns_come_back_as_given(connection):

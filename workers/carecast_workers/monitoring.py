@@ -19,9 +19,10 @@ from carecast_store.schema.base import now
 from carecast_store.summaries import Summary
 from carecast_workers import extracting, lexicons, planning
 from carecast_workers.attempts import Attempt
+from carecast_workers.gathering import Records
 from carecast_workers.queuing import PATIENTS_PER_JOB, in_groups
 from carecast_workers.routing import Care, care_of, latest_versions
-from carecast_workers.scoring import LiveModel, Records, live_model
+from carecast_workers.scoring import LiveModel, live_model
 from carecast_workers.service import Service
 
 # Of episodes whose outcome is known: how far back they are shown, and how far back they are judged.
@@ -55,15 +56,16 @@ def _replay(
     with service.database.read() as connection:
         lexicon = lexicons.for_deployment(connection, live.deployment)
         # Were a feed to stop, its silence must not pass for patients who needed no care.
-        tables = ["patients" if name == "deaths" else name for name in live.study.outcome.tables]
-        data_end = summaries.latest_event(connection, tables, time)
+        data_end = summaries.latest_event(connection, live.study.outcome.sources, time)
     if lexicon is not None:
         extracting.catch_up(service.database, lexicon)
     since = planning.open_since(live.study, time) - _SHOWN
     timezone, parts = service.settings.timezone, []
     for group in in_groups(patients, PATIENTS_PER_JOB):
         with service.database.read() as connection:
-            records = live.read_records(connection, group, lexicon)
+            records = live.read_records(
+                connection, lexicon, timezone=timezone, time=time, patients=group, since=since
+            )
         scores = _scores(live, records, group, timezone, since, time)
         if len(scores):
             known = observed_outcomes(live.model, records, timezone=timezone, now=data_end or since)
@@ -89,10 +91,8 @@ def _scores(
         use_text=use_text,
         since=since,
         patients=patients,
-    ).scores
-    scores = scores.loc[
-        scores["index_time"] >= since, ["patient_id", "episode", "index_time", "risk", "inputs"]
-    ]
+        explained=False,
+    ).scores[["patient_id", "episode", "index_time", "risk", "inputs"]]
     cutoff = live.deployment.cutoff if use_text else live.deployment.structured_cutoff
     # Only recent predictors are compared for drift, and a whole trust's would fill the memory.
     is_recent = scores["index_time"] >= time - _drift_window(live)

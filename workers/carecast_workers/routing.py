@@ -65,7 +65,8 @@ def latest_versions(
 
 
 def _accepted_referrals(records: Mapping[str, pd.DataFrame]) -> list[dict[str, Any]]:
-    """Earliest first."""
+    """Earliest first; those that began together, by id."""
     columns = ["patient_id", "start", "end", "team", "accepted"]
-    referrals = latest_versions(records.get("referrals"), "referral_id", columns).values()
-    return sorted((row for row in referrals if row["accepted"]), key=lambda row: row["start"])
+    referrals = latest_versions(records.get("referrals"), "referral_id", columns)
+    accepted = (row for _, row in sorted(referrals.items()) if row["accepted"])
+    return sorted(accepted, key=lambda row: row["start"])

@@ -1,26 +1,24 @@
 """The score job: bring some patients' scores and alerts up to date with their records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 
-import pandas as pd
-
-from carecast_models.live import LiveScores, score_patients, study_of
+from carecast_models.live import LiveScores, reach_of_scores, score_patients, study_of
 from carecast_models.saved import SavedModel
 from carecast_models.study import Study
-from carecast_store import alerting, deployments, frames, ledger, mentions, revisions, scores
+from carecast_store import alerting, deployments, ledger, mentions, revisions, scores
 from carecast_store.database import Connection, Database
 from carecast_store.deployments import Deployment
 from carecast_store.schema.base import now
 from carecast_store.scores import Score, Standing
 from carecast_workers import extracting, lexicons
 from carecast_workers.attempts import Attempt
+from carecast_workers.gathering import Records, gather
 from carecast_workers.routing import care_of, changes_of_care
 from carecast_workers.settings import Settings
 
-Records = Mapping[str, pd.DataFrame]
 _NOT_ENTERED = "No record brings this patient into the study."
 
 
@@ -31,16 +29,21 @@ class LiveModel:
     study: Study
 
     def read_records(
-        self, connection: Connection, patients: Sequence[str], lexicon: mentions.Lexicon | None
+        self,
+        connection: Connection,
+        lexicon: mentions.Lexicon | None,
+        *,
+        timezone: str,
+        time: datetime,
+        patients: Sequence[str],
+        since: datetime | None = None,
     ) -> Records:
-        """What the model needs, and the two tables that say who looks after each patient."""
-        return frames.read_frames(
-            connection,
-            {*self.study.tables, "patients", "referrals"},
-            patients=patients,
-            lexicon=lexicon,
-            with_text=self.study.uses_words,
+        """What the model needs, and the referrals, which say who looks after each patient."""
+        reach_of = partial(
+            reach_of_scores, self.study, timezone=timezone, now=time, since=since, patients=patients
         )
+        deciding = {*self.study.entry_tables, "referrals"}
+        return gather(connection, self.study, lexicon, deciding, reach_of, patients)
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def live_model(connection: Connection, deployment: Deployment) -> LiveModel:
 def score(attempt: Attempt) -> None:
     settings = attempt.service.settings
     while True:
-        snapshot = _snapshot(attempt.service.database, attempt.job)
+        snapshot = _snapshot(attempt.service.database, attempt.job, settings.timezone)
         results = [
             (live.deployment, *_assess(live, records, snapshot.patients, snapshot.time, settings))
             for live, records in snapshot.inputs
@@ -79,7 +82,7 @@ def score(attempt: Attempt) -> None:
             continue
 
 
-def _snapshot(database: Database, job: ledger.Job) -> _Snapshot:
+def _snapshot(database: Database, job: ledger.Job, timezone: str) -> _Snapshot:
     """The patients' records at one moment, with every one of their notes read."""
     while True:
         with database.read() as connection:
@@ -93,12 +96,15 @@ def _snapshot(database: Database, job: ledger.Job) -> _Snapshot:
                 if lexicon and mentions.unread_notes(connection, lexicon.id, patients=patients)
             ]
             if not behind:
+                time = now()
                 inputs: list[tuple[LiveModel, Records]] = []
                 for deployment, lexicon in zip(live, needed, strict=True):
                     model = live_model(connection, deployment)
-                    records = model.read_records(connection, patients, lexicon)
+                    records = model.read_records(
+                        connection, lexicon, timezone=timezone, time=time, patients=patients
+                    )
                     inputs.append((model, records))
-                return _Snapshot(revisions.current(connection), now(), patients, inputs)
+                return _Snapshot(revisions.current(connection), time, patients, inputs)
         for lexicon in behind:
             extracting.catch_up(database, lexicon, patients)
 

@@ -1,20 +1,22 @@
 """The run job: a study on the records in the store."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import orjson
 from pydantic import BaseModel, ConfigDict
 
-from carecast_models.running import run_study
+from carecast_models.running import reach_of_run, run_study
 from carecast_models.study import Study, check_study
-from carecast_store import frames, mentions, revisions, runs, status
+from carecast_store import mentions, revisions, runs, status
 from carecast_store.database import Connection, DatabaseUnavailableError
 from carecast_store.errors import InputError
 from carecast_store.schema.base import now
 from carecast_workers import extracting
 from carecast_workers.attempts import Attempt
 from carecast_workers.failures import USER_ERRORS
+from carecast_workers.gathering import gather
 from carecast_workers.service import Service
 
 
@@ -75,29 +77,27 @@ def run_queued(attempt: Attempt) -> None:
 
 
 def _run(service: Service, study: Study, choices: Choices) -> tuple[int, dict[str, bytes]]:
+    asked: dict[str, Any] = {
+        "timezone": service.settings.timezone,
+        "now": now(),
+        "develop": choices.develop,
+        "validate": choices.validate_year,
+        "method": choices.method,
+        "variant": choices.variant,
+        "seed": choices.seed,
+    }
     while True:
         with service.database.read() as connection:
             lexicon = mentions.current_lexicon(connection)
             assert lexicon is not None
             if "notes" not in study.tables or not mentions.unread_notes(connection, lexicon.id):
                 revision, synthetic = revisions.current(connection), status.is_synthetic(connection)
-                records = frames.read_frames(
-                    connection, study.tables, lexicon=lexicon, with_text=study.uses_words
-                )
+                reach_of = partial(reach_of_run, study, **asked)
+                records = gather(connection, study, lexicon, study.cohort_tables, reach_of)
                 break
         extracting.catch_up(service.database, lexicon)
     return revision, run_study(
-        study,
-        records,
-        timezone=service.settings.timezone,
-        now=now(),
-        develop=choices.develop,
-        validate=choices.validate_year,
-        method=choices.method,
-        variant=choices.variant,
-        lexicon_version=lexicon.version,
-        synthetic=synthetic,
-        seed=choices.seed,
+        study, records, lexicon_version=lexicon.version, synthetic=synthetic, **asked
     )
 
 

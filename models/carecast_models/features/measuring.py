@@ -20,12 +20,15 @@ def window_of(view: View, measure: Measure) -> Duration | str:
     return view.study.look_back if measure.window is None else measure.window
 
 
+def looks_back(view: View, measure: Measure) -> Duration | str:
+    """A change compares its window with the stretch before it."""
+    window = window_of(view, measure)
+    return window * 2 if measure.aggregate == "change" else window
+
+
 def select(view: View, measure: Measure) -> Seen:
     """The rows that a measure aggregates."""
-    window = window_of(view, measure)
-    if measure.aggregate == "change":
-        window = window * 2
-    rows = (measure.table, window, measure.skip)
+    rows = (measure.table, looks_back(view, measure), measure.skip)
     seen = view.remembering(
         "where",
         (*rows, list(measure.where.items())),

@@ -47,7 +47,7 @@ def _loaded(records: Records, *measures: Predictor | Points) -> bool:
     return all(rows.source in records for each in measures for rows in each.parts)
 
 
-def _fit_to_records(study: Study, records: Records) -> tuple[Study, list[str]]:
+def _without_absent_tables(study: Study, records: Records) -> tuple[Study, list[str]]:
     """Drop what needs a table that was never loaded, and refuse what cannot do without it."""
     cohort = study.cohort
     needed = [cohort.table, *(rows.source for each in cohort.require for rows in each.parts)]
@@ -111,8 +111,7 @@ def _settle(study: Study, records: Records, cohort: ResearchCohort) -> Study:
         section: {name: learn(view, each) for name, each in getattr(study, section).items()}
         for section in ("predictors", "describe")
     }
-    outcome = study.outcome.model_copy(update={"threshold": cohort.threshold, "quantile": None})
-    return study.model_copy(update=learnt | {"outcome": outcome})
+    return with_threshold(study, cohort.threshold).model_copy(update=learnt)
 
 
 def _frame(view: View, predictors: dict[str, Predictor]) -> pd.DataFrame:
@@ -131,12 +130,23 @@ def _existing_score(view: View, parts: list[Points]) -> np.ndarray:
     return total
 
 
-def prepare(study: Study, records: Records, now: int, seed: int = 0) -> Prepared:
-    asked, (study, warnings) = study, _fit_to_records(study, records)
+def fitted_to(study: Study, records: Records) -> tuple[Study, list[str]]:
+    """The study as these records allow it, and warnings of what it has lost."""
+    study, warnings = _without_absent_tables(study, records)
     _check_columns(study, records)
     if study.cohort.washout and not study.data.start and len(records[study.cohort.table]):
         start = records.clock.date(start_of_data(study, records))
         study = study.model_copy(update={"data": study.data.model_copy(update={"start": start})})
+    return study, warnings
+
+
+def with_threshold(study: Study, threshold: float | None) -> Study:
+    outcome = study.outcome.model_copy(update={"threshold": threshold, "quantile": None})
+    return study.model_copy(update={"outcome": outcome})
+
+
+def prepare(study: Study, records: Records, now: int, seed: int = 0) -> Prepared:
+    asked, (study, warnings) = study, fitted_to(study, records)
     cohort = build_cohort(study, records, now, seed)
     moments = cohort.moments
     followed = follow(study, records, moments, cohort.data_end)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -12,11 +13,14 @@ import pandas as pd
 from carecast_models import analysis
 from carecast_models.analysis import Analysis
 from carecast_models.clock import instant
+from carecast_models.cohort.research import build_cohort
 from carecast_models.dataset import VALIDATION
 from carecast_models.errors import StudyError
+from carecast_models.features.reach import Reach
 from carecast_models.features.tables import Records
+from carecast_models.features.view import View
 from carecast_models.running.extras import common_levels, profile_tables, ranked_list
-from carecast_models.running.preparing import Prepared, prepare
+from carecast_models.running.preparing import Prepared, fitted_to, prepare, with_threshold
 from carecast_models.saved import SavedModel
 from carecast_models.study import Study, check_study
 from carecast_models.study.sections import merged
@@ -48,6 +52,37 @@ def run_study(
     return run.with_variants(chosen)
 
 
+def reach_of_run(
+    study: Study,
+    records: Mapping[str, pd.DataFrame],
+    *,
+    timezone: str,
+    now: datetime,
+    develop: int | None = None,
+    validate: int | None = None,
+    method: str | None = None,
+    variant: str | None = None,
+    seed: int = 0,
+) -> Reach:
+    """What `run_study` will look at. Only the study's `cohort_tables` need have rows."""
+    study, store = _overridden(study, develop, validate, method), Records(records, timezone)
+    views: list[View] = []
+
+    def enter(each: Study) -> Study:
+        # The run itself says why a cohort cannot be built.
+        with suppress(StudyError):
+            each, _ = fitted_to(each, store)
+            cohort = build_cohort(each, store, instant(now), seed)
+            views.append(View(store, each, cohort.moments))
+            return with_threshold(each, cohort.threshold)
+        return each
+
+    main = enter(study)
+    for chosen in map(study.variant, [variant] if variant else study.variants):
+        enter(_measured_as(chosen, main) if chosen.same_model else chosen)
+    return Reach(views)
+
+
 def _overridden(
     study: Study, develop: int | None, validate: int | None, method: str | None
 ) -> Study:
@@ -69,14 +104,14 @@ def _overridden(
 
 def _testing(study: Study, model: SavedModel) -> Study:
     """The study, set to test a model on the very predictors and threshold it was fitted with."""
-    fitted = check_study(model.study or {})
-    outcome = study.outcome
-    if outcome.quantile is not None:
-        outcome = outcome.model_copy(
-            update={"threshold": fitted.outcome.threshold, "quantile": None}
-        )
-    changes = {"model": model.model_dump(), "predictors": fitted.predictors, "outcome": outcome}
-    return study.model_copy(update=changes)
+    study = _measured_as(study, check_study(model.study or {}))
+    return study.model_copy(update={"model": model.model_dump()})
+
+
+def _measured_as(study: Study, fitted: Study) -> Study:
+    if study.outcome.quantile is not None:
+        study = with_threshold(study, fitted.outcome.threshold)
+    return study.model_copy(update={"predictors": fitted.predictors})
 
 
 @dataclass(frozen=True)

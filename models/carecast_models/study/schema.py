@@ -135,12 +135,14 @@ class Study(Settings):
             except ValidationError as error:
                 yield from (f"variants.{name}: {fault}" for fault in list_faults(error))
 
-    def rows(self) -> list[Rows]:
-        """Every selection of rows that the study makes."""
+    def measures(self) -> list[Measure]:
         measures: list[Measure] = [*self.predictors.values(), *self.describe.values()]
         measures += [*self.cohort.require, *self.outcome.add]
-        measures += [part for parts in self.comparators.values() for part in parts]
-        return [part for measure in measures for part in measure.parts]
+        return measures + [part for parts in self.comparators.values() for part in parts]
+
+    def rows(self) -> list[Rows]:
+        """Every selection of rows that the study makes."""
+        return [part for measure in self.measures() for part in measure.parts]
 
     def settings(self) -> dict[str, Any]:
         """As JSON, with every group and code list written out. This is what a model keeps."""
@@ -181,6 +183,25 @@ class Study(Settings):
         return sorted(names.union(*(self.variant(name).tables for name in self.variants)))
 
     @property
+    def entry_tables(self) -> set[str]:
+        """The tables that decide who is scored, with "mentions" if they do."""
+        criteria: list[Measure] = [*self.cohort.require]
+        if self.strata and self.strata.only:
+            criteria.append((self.predictors | self.describe)[self.strata.by])
+        return {"patients", self.cohort.table, *_tables_behind(criteria)}
+
+    @property
+    def cohort_tables(self) -> set[str]:
+        """Those that decide who is in the research cohort, or in a variant's."""
+        measures: list[Measure] = [*self.outcome.add]
+        if self.validation.by:
+            measures.append((self.predictors | self.describe)[self.validation.by])
+        # For a calendar date, the data begin with the earliest event of any kind.
+        names = self.entry_tables | _tables_behind(measures)
+        names.update(self.tables if self.cohort.entry == "date" else ())
+        return names.union(*(self.variant(name).cohort_tables for name in self.variants))
+
+    @property
     def uses_words(self) -> bool:
         return self.words or any(self.variant(name).words for name in self.variants)
 
@@ -199,6 +220,10 @@ class Study(Settings):
         if self.outcome.further_days and self.outcome.threshold is not None:
             return Duration(days=math.ceil(self.outcome.threshold))
         return self.outcome.horizon
+
+
+def _tables_behind(measures: list[Measure]) -> set[str]:
+    return {name for each in measures for rows in each.parts for name in (rows.table, rows.source)}
 
 
 def list_faults(error: ValidationError) -> list[str]:

@@ -118,6 +118,11 @@ class Outcome(Settings):
     def tables(self) -> list[str]:
         return list(dict.fromkeys(part.table for part in self.add)) or ["stays"]
 
+    @property
+    def sources(self) -> list[str]:
+        """The record tables behind `tables`."""
+        return [part.source for part in self.add] or ["stays"]
+
 
 class Periods(Settings):
     """Years of the entry event. By default, the latest with full follow-up."""

@@ -160,7 +160,7 @@ def test_no_records_give_no_scores(model):
         assert observed_outcomes(model, tables, timezone=ZONE, now=NOW).empty
 
 
-def test_since_keeps_recent_index_times_and_each_patients_latest(model):
+def test_since_keeps_only_recent_index_times(model):
     every = model.model_copy(update={"study": model.study | {"cohort": {"entry": "referral"}}})
     referrals = """
         referral_id,patient_id,start
@@ -171,7 +171,7 @@ def test_since_keeps_recent_index_times_and_each_patients_latest(model):
     """
     tables = frames(patients=[], referrals=referrals)
     assert list(score(every, tables).scores["episode"]) == ["1", "2", "3", "4"]
-    assert list(score(every, tables, since=when("2021-01-31")).scores["episode"]) == ["2", "3", "4"]
+    assert list(score(every, tables, since=when("2021-01-31")).scores["episode"]) == ["2", "3"]
 
 
 def test_a_calendar_study_scores_its_latest_date_and_waits_for_the_next():
