@@ -5,8 +5,7 @@ matter to it: targets, and cues that may end its scope. Such cases are few, so t
 kept, whatever the words were.
 """
 
-import sys
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from medspacy.context import ConTextGraph, ConTextModifier, ConTextRule
@@ -49,7 +48,7 @@ class Context:
         for name, cue in data["cues"].items():
             for phrase in expand(cue.get("phrases", "")):
                 known = self.phrases.get(phrase)
-                self.phrases[phrase] = sys.intern(f"{known} {name}") if known else name
+                self.phrases[phrase] = _joined(known, name) if known else name
         self._share_forward_rules()
         cues = {cue: cue.split() for cue in {*self.phrases.values(), *self._rules}}
         reaches = {
@@ -105,7 +104,7 @@ class Context:
                 only_backward.add(cue)
             elif negating and not any("SYMPTOM" in rule.allowed_types for rule in negating):
                 narrow.add(cue)
-        shared = {}
+        lenders = {phrase: forward[cue] for phrase, cue in self.phrases.items() if forward[cue]}
         for phrase, cue in self.phrases.items():
             if cue in only_backward:
                 parts = [phrase[start:] for start in range(1, len(phrase))]
@@ -113,11 +112,8 @@ class Context:
                 parts = [phrase[:end] for end in range(len(phrase) - 1, 0, -1)]
             else:
                 continue
-            for part in parts:
-                if names := forward.get(self.phrases.get(part, "")):
-                    shared[phrase] = sys.intern(" ".join(dict.fromkeys(f"{cue} {names}".split())))
-                    break
-        self.phrases |= shared
+            if names := next(filter(None, map(lenders.get, parts)), None):
+                self.phrases[phrase] = _joined(cue, names)
 
     def _reach(self, rule: ConTextRule, cues: dict[Item, list[str]]) -> _Reach:
         enders = {
@@ -135,38 +131,46 @@ class Context:
             frozenset(relevant),
         )
 
-    def categories(self, items: list[Item], places: list[int]) -> dict[int, frozenset[str]]:
-        """The categories that bear on each modified target, by its position among the items.
+    def categories(
+        self, items: list[Item], places: list[int], targets: list[int]
+    ) -> list[frozenset[str]]:
+        """The categories that bear on each of `targets`, which are positions among the items.
 
         `places` says how many words into the sentence each item stands.
         """
-        found: dict[int, frozenset[str]] = {}
-        count, active = len(items), self.active
+        found = [NOTHING] * len(items)
+        active = self.active
         for origin, cue in enumerate(items):
             if cue not in active:
                 continue
             for rule, category, step, words, types, relevant in active[cue]:
-                if types.isdisjoint(items):
+                # Nothing beyond the furthest target can matter.
+                stop = targets[-1] + 1 if step > 0 else targets[0] - 1
+                if (stop - origin) * step <= 0 or types.isdisjoint(items):
                     continue
-                positions, case = [], []
-                last_target = 0
-                position = origin + step
-                while 0 <= position < count and abs(places[position] - places[origin]) <= words:
+                positions, case = [], [rule]
+                length = 0
+                place = places[origin]
+                for position in range(origin + step, stop, step):
+                    if (places[position] - place) * step > words:
+                        break
                     item = items[position]
-                    if item in relevant:
+                    if item in types:
                         positions.append(position)
-                        if item in types:
-                            item = _TARGET
-                            last_target = len(positions)
+                        case.append(_TARGET)
+                        length = len(case)
+                    elif item in relevant:
                         case.append(item)
-                    position += step
-                if last_target:
-                    for number in self._modified(rule, *case[:last_target]):
-                        found[positions[number]] = found.get(positions[number], NOTHING) | category
-        return found
+                if length:
+                    for number in self._modified(*case[:length]):
+                        position = positions[number]
+                        found[position] = (
+                            found[position] | category if found[position] else category
+                        )
+        return list(map(found.__getitem__, targets))
 
     def _run(self, name: str, *case: Item) -> list[int]:
-        """Which items the rule modifies, given those in its reach from the nearest outwards."""
+        """Which targets the rule modifies, given what is in its reach from the nearest outwards."""
         rule = self._rules[name]
         step = 1 if rule.direction == "FORWARD" else -1
         scope = (1, len(case) + 1) if step == 1 else (-len(case), 0)
@@ -184,7 +188,12 @@ class Context:
                     cue.limit_scope(ConTextModifier(other, *span, None, *span))
         graph = ConTextGraph(targets, [cue])
         graph.apply_modifiers()
-        return [abs(target.start) - 1 for target, _ in graph.edges]
+        return [targets.index(target) for target, _ in graph.edges]
+
+
+@cache
+def _joined(cue: Item, other: Item) -> Item:
+    return " ".join(dict.fromkeys(f"{cue} {other}".split()))
 
 
 def _rule(name: str, cue: dict[str, Any], types: dict[str, str]) -> ConTextRule:

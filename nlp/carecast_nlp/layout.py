@@ -1,19 +1,23 @@
 """Turns a note into tokens and codes, keeping every offset into the text as given."""
 
 import re
-from itertools import accumulate, compress, count
-from operator import itemgetter
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, compress, groupby, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
 
 from carecast_nlp import rules
-from carecast_nlp.vocabulary import Vocabulary
+from carecast_nlp.vocabulary import SKIPPED, Vocabulary
 from carecast_nlp.wrapping import unwrap
 
 _WORDS = rules.load("words")
 _LETTER = r"[^\W\d_]"
-# Words of two or more plain letters come first, because nearly every token is one.
-TOKEN = re.compile(
-    rf"""(
+# Words of two or more plain letters come first, because nearly every token is one. Any character
+# that is neither a space nor part of a token gives an empty one, by which offsets are counted.
+_TOKEN = re.compile(
+    rf"""[ ]*+(?:(
       [a-z]{{2,}}+(?![\w'])
     | [,:;()\n/]
     | \.(?!\d)
@@ -23,7 +27,7 @@ TOKEN = re.compile(
     | {_LETTER}++(?:'{_LETTER}++)?
     | [-+]ve\b | --?> | \+\+* | (?<!\w)- | -(?!\w|\ or\ |\ and\ |/) | \[\ ?\] | \.
     | [?!&=|¿–—→↑↓☐£<>]
-    )""",
+    )|.)""",
     re.VERBOSE,
 )
 
@@ -33,9 +37,13 @@ def _any_of(name: str) -> str:
 
 
 _OBJECT_HER = re.compile(rf"her(?<!\wher)(?=\s*[^\w\s]| *\n| +{_any_of('after_object')})")
+# A look-behind has one width, so there is one for each length of word.
 _STOP_AFTER_ABBREVIATION = re.compile(
     r"\.(?:"
-    + "|".join(rf"(?<=\b{re.escape(word)}\.)" for word in _WORDS["abbreviations"].split())
+    + "|".join(
+        rf"(?<=\b(?:{'|'.join(map(re.escape, alike))})\.)"
+        for _, alike in groupby(sorted(_WORDS["abbreviations"].split(), key=len), len)
+    )
     + r"|(?<=\.[a-z]\.)(?= [a-z\d]))"
 )
 _QUESTION_MARK = re.compile(
@@ -48,43 +56,98 @@ _LOOKALIKES = str.maketrans(
 )
 
 
-class Note(NamedTuple):
+@dataclass(slots=True)
+class Note:
     """A note as tokens. The first and last are always line ends."""
 
     text: str
     plain: str  # lower case and unwrapped, and as long as `text`
     tokens: list[str]
-    starts: list[int]
+    starts: Sequence[int]
     codes: str  # one for each token
     stems: str  # one for each token that is not an auxiliary verb
-    stem_tokens: list[int]  # the token that each stem stands for
-    ranks: list[int]  # for each token, how many stems come before it
+    stem_tokens: Sequence[int]  # the token that each stem stands for
+    ranks: Sequence[int]  # for each token, a running count of the stems before it
 
     def end_of(self, token: int) -> int:
         return self.starts[token] + len(self.tokens[token])
 
 
-def read(text: str, vocabulary: Vocabulary) -> Note:
-    plain = _plain(text)
-    tokens, starts = tokenise(plain)
-    # The quickest way to look up many keys; the two line ends make sure that it gives a tuple.
-    codes = itemgetter(*tokens)(vocabulary)
-    stems = itemgetter(*filter(None, codes))(vocabulary.stems)
-    return Note(
-        text,
-        plain,
-        list(compress(tokens, codes)),
-        list(compress(starts, codes)),
-        "".join(codes),
-        "".join(stems),
-        list(compress(count(), stems)),
-        list(accumulate(map(len, stems), initial=0)),
-    )
+class Layout:
+    """Make this once every rule has put its words in the vocabulary."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._code = vocabulary.__getitem__
+        stems = {ord(code): ord(stem) for code, stem in vocabulary.stems.items() if stem}
+        self._stems = np.zeros(ord(max(vocabulary.stems)) + 1, "<u4")
+        self._stems[list(stems)] = list(stems.values())
+
+    def read(self, texts: Sequence[str]) -> list[Note]:
+        """The notes are laid end to end, so that NumPy does the counting for all at once."""
+        plains = list(map(_plain, texts))
+        tokens, starts, bounds = tokenise(plains)
+        codes = _numbers("".join(map(self._code, tokens)))
+        is_kept = codes != ord(SKIPPED)
+        kept = is_kept.nonzero()[0]
+        tokens, starts, codes = list(compress(tokens, is_kept.tobytes())), starts[kept], codes[kept]
+        bounds = kept.searchsorted(bounds)
+
+        stems = self._stems[codes]
+        has_stem = stems != 0
+        stem_tokens = has_stem.nonzero()[0]
+        stem_bounds = stem_tokens.searchsorted(bounds)
+        all_codes, all_stems = _characters(codes), _characters(stems[stem_tokens])
+        stem_tokens -= bounds[:-1].repeat(stem_bounds[1:] - stem_bounds[:-1])
+        # A memory view gives plain integers, and makes only those that are asked for.
+        offsets, places, ranks = starts.data, stem_tokens.data, (has_stem.cumsum() - has_stem).data
+        return [
+            Note(
+                text,
+                plain,
+                tokens[first:after],
+                offsets[first:after],
+                all_codes[first:after],
+                all_stems[first_stem:after_stems],
+                places[first_stem:after_stems],
+                ranks[first:after],
+            )
+            for text, plain, (first, after), (first_stem, after_stems) in zip(
+                texts,
+                plains,
+                pairwise(bounds.tolist()),
+                pairwise(stem_bounds.tolist()),
+                strict=True,
+            )
+        ]
 
 
-def tokenise(lowered: str) -> tuple[list[str], list[int]]:
-    parts = TOKEN.split(f"\n{lowered}\n")
-    return parts[1::2], list(accumulate(map(len, parts), initial=-1))[1:-1:2]
+def tokenise(lowered: Sequence[str]) -> tuple[list[str], NDArray[np.intp], NDArray[np.intp]]:
+    """All the texts' tokens, where each starts in its text, and the bounds between the texts.
+
+    A line end is put before and after each text.
+    """
+    framed = [f"\n{text}\n" for text in lowered]
+    each = list(map(_TOKEN.findall, framed))
+    tokens = list(chain.from_iterable(each))
+    counts = list(map(len, each))
+    bounds = np.array([0, *accumulate(counts)])
+    widths = np.maximum(np.fromiter(map(len, tokens), np.intp, len(tokens)), 1)
+    # The tokens take up every character but the spaces; only an empty tick box holds one.
+    taken = (_numbers("".join(framed).replace("[ ]", "[_]")) != ord(" ")).nonzero()[0]
+    starts = taken[widths.cumsum() - widths]
+    return tokens, starts - (starts[bounds[:-1]] + 1).repeat(counts), bounds
+
+
+def words(lowered: str) -> list[str]:
+    return list(filter(None, _TOKEN.findall(lowered)))
+
+
+def _numbers(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+def _characters(numbers: NDArray[np.uint32]) -> str:
+    return numbers.tobytes().decode("utf-32-le")
 
 
 def lower(text: str) -> str:

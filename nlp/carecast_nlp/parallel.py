@@ -46,7 +46,7 @@ def extract_batches(
     if jobs > 1 and len(opening) > 1:
         yield from _in_parallel(batches, finish, tuple(terms), jobs)
     elif opening:
-        extractor = Extractor(terms)
+        extractor = Extractor(terms, fingerprints=False)
         yield from (finish(_extract(extractor, batch)) for batch in batches)
     if failures:
         raise failures[0]
@@ -106,7 +106,7 @@ def _start_job(terms: tuple[Term, ...]) -> None:
 
 @cache
 def _job_extractor() -> Extractor:
-    return Extractor(_worker_terms)
+    return Extractor(_worker_terms, fingerprints=False)
 
 
 def _run_job(batch: Notes, finish: Callable[[Extracted], Result]) -> Result:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 
 from medspacy.section_detection import Sectionizer, SectionRule
 from spacy.language import Language
@@ -15,16 +16,15 @@ from carecast_nlp.vocabulary import Vocabulary
 # Some words before a colon; or, at the start of a line, before a dash or alone.
 _HEADING = re.compile(r"[\n.,]-?([^\n.,:]{1,9}+):|\n-?([^\n.,:-]{1,6}+)(?=[-\n])|([^\n.,:]{2}):")
 
-# First token, token after the last, and the types of target that each category applies to.
-Section = tuple[int, int, dict[str, list[str]]]
+# First token, token after the last, and the categories that it gives to each type of target.
+Section = tuple[int, int, dict[str, frozenset[str]]]
 
 
 class Sections:
     def __init__(self, vocabulary: Vocabulary) -> None:
         expand = patterns.Expander(vocabulary.code)
         self._entries = rules.load("sections")
-        self._nlp = Language(Vocab())
-        self._nlp.tokenizer = self._as_doc
+        self._nlp = Language(Vocab(), create_tokenizer=lambda nlp: self._as_doc)
         self._sectionizer = Sectionizer(
             self._nlp, rules=None, span_attrs=None, phrase_matcher_attr="ORTH"
         )
@@ -32,6 +32,9 @@ class Sections:
             title: name
             for name, entry in self._entries.items()
             for title in expand(entry["titles"])
+        }
+        self._effects = {
+            name: _by_type(entry.get("modifies", {})) for name, entry in self._entries.items()
         }
         self._nothing = vocabulary.codes("none nil no nkda nka nad")
         self._after_nothing = vocabulary.codes("known of . , _semi") | {"\n"}
@@ -101,5 +104,12 @@ class Sections:
                     if block_end < body + 2:
                         block_end = codes.find("\n\n", body + 2) % (len(codes) + 1)
                     end = block_end
-                found.append((body, end, entry["modifies"]))
+                found.append((body, end, self._effects[category]))
         return found
+
+
+def _by_type(modifies: dict[str, list[str]]) -> dict[str, frozenset[str]]:
+    return {
+        each: frozenset(category for category, types in modifies.items() if each in types)
+        for each in chain(*modifies.values())
+    }

@@ -1,5 +1,6 @@
 """Reduces a sentence to the outline that ConText reads: its cues, lists and clauses."""
 
+from collections.abc import Iterator
 from functools import cache
 
 from carecast_nlp import rules
@@ -7,14 +8,20 @@ from carecast_nlp.clauses import AND, AND_CLAUSE, CLAUSE, COMMA, OR, Clauses, Cu
 from carecast_nlp.context import NO_CHANGE, NOTHING, Context, Item
 from carecast_nlp.layout import Note
 from carecast_nlp.pronouns import SEX_OF_RELATIVE
-from carecast_nlp.targets import Target, phrase_finder
+from carecast_nlp.targets import Match, Target, phrase_finder
 from carecast_nlp.vocabulary import Vocabulary
 
 _STOP, _OPEN, _CLOSE, _GIVEN, _OWNED = "stop", "open", "close", "given", "owned"
 _NO, _REPORT = "no", "report"
+# ConText's time grows with the square of a sentence's cues, so a long one is read in windows.
+_WINDOW_BEFORE, _WINDOW, _WINDOW_AFTER = 50, 70, 20
 _NEARBY = 14
+_JOINTS = frozenset({COMMA, AND})
 _WHEN = "cause when"
 _DEFINITE = (" the ", " his ", " her ", " their ", " these ", " my ")
+
+# First token, token after the last, targets, and the categories of cue that bear on each.
+Sentence = tuple[int, int, list[Target], list[frozenset[str]]]
 
 
 class SentenceReader:
@@ -33,19 +40,38 @@ class SentenceReader:
         self._relative = vocabulary.code("mother")
         self._instances = vocabulary.codes(rules.load("words")["instances"])
 
-    def categories(
-        self, note: Note, codes: str, start: int, end: int, targets: list[Target]
-    ) -> list[frozenset[str]]:
-        """The categories of cue that bear on each target of the sentence `codes[start:end]`."""
-        names, types, inside_terms = self._names, self._types, self._context.inside_terms
-        matches = self._finder.find_matches_as_indexes(codes[start:end])
-        kinds = [target[4].type for target in targets] if matches else []
-        for match in matches:
-            if not types[match[0]].isdisjoint(kinds):
-                break
-        else:
-            return [NOTHING] * len(targets)
+    def read(self, notes: list[Note], targets: list[list[Target]]) -> list[list[Sentence]]:
+        """For each note, the sentences that have a target."""
+        found: list[list[Sentence]] = [[] for _ in notes]
+        find = self._finder.find_matches_as_indexes
+        waiting = [
+            (sentences, note, codes, start, end, group, find(codes[start:end]))
+            for sentences, note, its_targets in zip(found, notes, targets, strict=True)
+            for codes in [note.codes.replace("\n", ".")]
+            for start, end, group in _split(codes, its_targets)
+        ]
+        for sentences, note, codes, start, end, group, matches in waiting:
+            if self._may_modify(matches, group):
+                events = self._events(codes, start, end, group, matches)
+                categories = self._context.categories(*self._outline(note, codes, end, events))
+            else:
+                categories = [NOTHING] * len(group)
+            sentences.append((start, end, group, categories))
+        return found
 
+    def _may_modify(self, cues: list[Match], targets: list[Target]) -> bool:
+        for index, _, _ in cues:
+            if types := self._types[index]:
+                for target in targets:
+                    if target[4].type in types:
+                        return True
+        return False
+
+    def _events(
+        self, codes: str, start: int, end: int, targets: list[Target], matches: list[Match]
+    ) -> list[Event]:
+        """The cues and targets of the sentence `codes[start:end]`, in order."""
+        names, inside_terms = self._names, self._context.inside_terms
         events: list[Event] = []
         number = covered = 0  # the next target, and the end of those before it
         upcoming = targets[0][0]
@@ -71,9 +97,7 @@ class SentenceReader:
                 if covered < after <= upcoming:
                     events += self._cues(codes, covered, after)
         events += targets[number:]
-        items, places, positions = self._outline(note, codes, end, events)
-        found = self._context.categories(items, places)
-        return [found.get(position, NOTHING) for position in positions]
+        return events
 
     def _cues(self, codes: str, start: int, end: int) -> list[Cue]:
         matches = self._finder.find_matches_as_indexes(codes[start:end])
@@ -106,7 +130,7 @@ class SentenceReader:
                         items.append(item)
                         places.append(place)
                         item = CLAUSE
-                elif item in (COMMA, AND):
+                elif item in _JOINTS:
                     item = clauses.role(note, codes, end, events, number)
                 elif item == _WHEN and any(e[2] == OR for e in events[number + 1 : number + 2]):
                     item = None
@@ -159,6 +183,27 @@ class SentenceReader:
                 if SEX_OF_RELATIVE.get(note.tokens[relative]) != owner:
                     marks.append(_REPORT)
         return marks
+
+
+def _split(codes: str, targets: list[Target]) -> Iterator[tuple[int, int, list[Target]]]:
+    """Each sentence that has targets, with the full stop on either side of it."""
+    number, count = 0, len(targets)
+    while number < count:
+        first, after = targets[number][:2]
+        floor = first - _WINDOW_BEFORE if first > _WINDOW_BEFORE else 0
+        start = codes.rfind(".", floor, first)
+        stop = codes.find(".", after, after + _WINDOW)
+        limit = after + _WINDOW if stop < 0 else stop
+        following = number + 1
+        while following < count and targets[following][0] < limit:
+            if targets[following][1] > after:
+                after = targets[following][1]
+            following += 1
+        if stop < after:
+            stop = codes.find(".", after, after + _WINDOW_AFTER)
+        end = min(after + _WINDOW_AFTER, len(codes)) if stop < 0 else stop + 1
+        yield (floor if start < 0 else start), end, targets[number:following]
+        number = following
 
 
 def _opens_list(events: list[Event], number: int) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from carecast_nlp import patterns, rules
 
 UNKNOWN = "x"
+SKIPPED = " "
 _PUNCTUATION = {mark: mark for mark in ".,:;-/()\n"} | {"_open": "(", "_close": ")", "_semi": ";"}
 _REMEMBERED_WORDS = 200_000
 _SHORTEST_CORRECTED = 7
@@ -29,7 +30,7 @@ def nth_code(number: int) -> str:
 
 
 class Vocabulary(dict[str, str]):
-    """Maps a token to its code, which is empty for a word that every rule skips.
+    """Maps a token to its code, which is SKIPPED for a word that every rule skips.
 
     `stems` maps a code on to the one that terms use: inflections are merged, and auxiliary verbs
     are empty too.
@@ -46,15 +47,15 @@ class Vocabulary(dict[str, str]):
         self._exact = _words_that_are_terms() - set(words["inflected_terms"].split())
         self._exact.update(words["uninflected"].split(), words["auxiliary"].split())
         self.stems["\n"] = "."
-        self.update(dict.fromkeys(words["skipped"].split(), ""))
+        self.update(dict.fromkeys(["", *words["skipped"].split()], SKIPPED))
         for first, *others in map(str.split, patterns.split(words["same"])):
-            self.update(dict.fromkeys(others, self.code(first)))
+            self.update(dict.fromkeys(others, self.code(first) or SKIPPED))
         for first, *others in map(str.split, patterns.split(words["families"])):
             self.stems.update(dict.fromkeys(map(self.code, others), self.stem(first)))
         self.stems.update(dict.fromkeys(map(self.code, words["auxiliary"].split()), ""))
 
     def code(self, word: str) -> str:
-        """The code of a word in a rule; a new word is given one."""
+        """The code of a word in a rule, or nothing if it is skipped. A new word is given one."""
         word = word.lower()
         if word not in self:
             self[word] = code = nth_code(len(self.stems))
@@ -63,7 +64,7 @@ class Vocabulary(dict[str, str]):
                 # A root has a code of its own, for forms that no rule spells out.
                 root = self._roots.setdefault(_root(word), nth_code(len(self.stems)))
                 self.stems[code] = self.stems.setdefault(root, root)
-        return self[word]
+        return self[word].replace(SKIPPED, "")
 
     def stem(self, word: str) -> str:
         return self.stems[self.code(word)]

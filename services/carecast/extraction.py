@@ -1,15 +1,16 @@
 """`carecast.extract`: notes in, a frame of mentions out."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from itertools import chain
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from carecast.extraction_output.tables import COLUMNS, rows
+from carecast.extraction_output.tables import as_frame
 from carecast_nlp.errors import ExtractionError
+from carecast_nlp.extractor import collector_paused
 from carecast_nlp.lexicon import Term, lexicon_version, terms_from_rows
 from carecast_nlp.parallel import extract_batches
 
@@ -17,8 +18,6 @@ Texts: TypeAlias = str | Iterable[str | None] | Mapping[Any, str | None] | pd.Se
 Lexicon: TypeAlias = (
     str | PathLike[str] | pd.DataFrame | Iterable[tuple[str, str, str] | Mapping[str, str]]
 )
-_TYPES = {"start": "int64", "end": "int64", "present": "bool", "dose": "float64"}
-_TYPES |= dict.fromkeys(["concept", "kind", "text", "unit", "frequency", "lexicon_version"], "str")
 
 
 def extract(texts: Texts, lexicon: Lexicon | None = None, jobs: int = 1) -> pd.DataFrame:
@@ -29,9 +28,14 @@ def extract(texts: Texts, lexicon: Lexicon | None = None, jobs: int = 1) -> pd.D
     `lexicon` adds your own concepts: a file, a frame or rows of concept, kind and term.
     """
     terms = [] if lexicon is None else read_lexicon(lexicon)
-    found = chain.from_iterable(extract_batches(_notes(texts), rows, terms, jobs))
-    frame = pd.DataFrame(list(found), columns=COLUMNS)
-    return frame.assign(lexicon_version=lexicon_version(terms)).astype(_TYPES)
+    to_frame = partial(as_frame, lexicon_version(terms))
+    frames = [
+        frame for frame in extract_batches(_notes(texts), to_frame, terms, jobs) if len(frame)
+    ]
+    frame = pd.concat(frames or [to_frame([])], ignore_index=True)
+    with collector_paused():
+        frame["modifiers"] = frame["modifiers"].map(list)
+    return frame
 
 
 def read_lexicon(lexicon: Lexicon) -> list[Term]:

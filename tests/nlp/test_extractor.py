@@ -1,3 +1,4 @@
+import gc
 import re
 import subprocess
 import sys
@@ -8,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from medspacy.context import ConTextGraph
 
-from carecast_nlp import layout, patterns, rules, scoring, vocabulary
+from carecast_nlp import importing, layout, patterns, rules, scoring, vocabulary
 from carecast_nlp.errors import ExtractionError
-from carecast_nlp.extractor import Extractor
+from carecast_nlp.extractor import Extractor, collector_paused
 from carecast_nlp.lexicon import MAX_NOTE_CHARACTERS, Term, concepts
 from carecast_nlp.mention import MODIFIERS
 
@@ -28,6 +29,8 @@ PIECES = [
         "-",
         "/",
         "?",
+        "[ ]",
+        "\t",
         "\n",
         "\r\n",
         "İ",
@@ -53,6 +56,29 @@ def test_any_text_gives_sound_mentions(terms, text):
         assert mention.present == (not mention.modifiers)
         assert set(mention.modifiers) <= set(MODIFIERS)
         assert 0 <= mention.passage < 2**63
+
+
+@given(st.lists(notes, max_size=4))
+def test_notes_read_together_are_read_as_if_alone(extractor, texts):
+    assert list(extractor.extract_many(texts)) == list(map(extractor.extract, texts))
+
+
+@given(st.lists(notes, max_size=4))
+def test_tokens_start_where_the_pattern_finds_them(texts):
+    tokens, starts, bounds = layout.tokenise(texts)
+    for number, text in enumerate(texts):
+        own = slice(bounds[number], bounds[number + 1])
+        slow = [(m[1], m.start(1) - 1) for m in layout._TOKEN.finditer(f"\n{text}\n") if m[1]]
+        assert [pair for pair in zip(tokens[own], starts[own], strict=True) if pair[0]] == slow
+
+
+def test_the_garbage_collector_is_left_as_it_was(extractor):
+    with pytest.raises(ExtractionError):
+        extractor.extract("x" * (MAX_NOTE_CHARACTERS + 1))
+    assert gc.isenabled()
+    with collector_paused():
+        extractor.extract("Tearful")
+        assert not gc.isenabled()
 
 
 @given(prefix=st.text(max_size=20))
@@ -101,6 +127,13 @@ def test_context_is_decided_by_medspacy(extractor, monkeypatch):
         answers.cache_clear()
 
 
+def test_a_deferred_module_loads_when_it_is_used(monkeypatch):
+    deferred = importing._Deferred("colorsys")
+    monkeypatch.setitem(sys.modules, "colorsys", deferred)
+    assert deferred.rgb_to_hsv(0, 0, 0) == (0, 0, 0)
+    assert sys.modules["colorsys"] is not deferred
+
+
 def test_copied_text_has_the_same_passage(extractor):
     sentence = "He told me again that he has nightmares most nights."
     (first,) = extractor.extract(f"Seen at home. {sentence}")
@@ -137,7 +170,7 @@ def test_new_words_are_not_remembered_without_end(monkeypatch):
     monkeypatch.setattr(vocabulary, "_REMEMBERED_WORDS", 50)
     words = vocabulary.Vocabulary()
     size = len(words)
-    layout.read(" ".join(map(str, range(1000))), words)
+    layout.Layout(words).read([" ".join(map(str, range(1000)))])
     assert len(words) <= size + 50
 
 
@@ -182,6 +215,7 @@ warnings.simplefilter("default")
 before = list(warnings.filters)
 extractor = Extractor()
 assert warnings.filters == before
+assert "nltk" not in sys.modules
 print(extractor.version, extractor.extract({text!r}))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from typing import Any, BinaryIO
 
 import orjson
@@ -15,9 +16,20 @@ from carecast_nlp.parallel import Extracted, extract_batches
 from carecast_store.spreadsheet import csv_bytes
 
 Notes = Iterable[tuple[str, str]]
-COLUMNS = ["note_id", *Mention._fields[:-1]]  # all but the passage's fingerprint
+_TYPES = {
+    "concept": "str",
+    "kind": "str",
+    "start": "int64",
+    "end": "int64",
+    "text": "str",
+    "present": "bool",
+    "modifiers": "object",
+    "dose": "float64",
+    "unit": "str",
+    "frequency": "str",
+}
 _SCHEMA = pa.schema(
-    dict.fromkeys([*COLUMNS, "lexicon_version"], pa.string())
+    dict.fromkeys(["note_id", *_TYPES, "lexicon_version"], pa.string())
     | {"start": pa.int64(), "end": pa.int64(), "present": pa.bool_(), "dose": pa.float64()}
     | {"modifiers": pa.list_(pa.string())}
 )
@@ -43,12 +55,16 @@ _PAST = {"historical", "stopped"}
 _ROW_GROUP = 100_000
 
 
-def rows(batch: Extracted) -> list[tuple[Any, ...]]:
-    return [
-        (note_id, *mention[:6], list(mention.modifiers), *mention[7:-1])
-        for note_id, _, mentions in batch
-        for mention in mentions
-    ]
+def as_frame(version: str, batch: Extracted) -> pd.DataFrame:
+    """A row for each mention, with its modifiers as a tuple."""
+    note_ids = [note_id for note_id, _, mentions in batch for _ in mentions]
+    fields = list(chain.from_iterable(chain.from_iterable(found for *_, found in batch)))
+    width = len(Mention._fields)
+    columns = {
+        name: pd.Series(fields[Mention._fields.index(name) :: width], dtype=dtype)
+        for name, dtype in _TYPES.items()
+    }
+    return pd.DataFrame({"note_id": pd.Series(note_ids), **columns, "lexicon_version": version})
 
 
 def write_jsonl(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
@@ -57,16 +73,14 @@ def write_jsonl(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -
 
 
 def _jsonl(version: str, batch: Extracted) -> bytes:
-    return b"".join(
-        [
-            orjson.dumps(
-                dict(zip(COLUMNS, (note_id, *mention), strict=False), lexicon_version=version),
-                option=orjson.OPT_APPEND_NEWLINE,
-            )
-            for note_id, _, mentions in batch
-            for mention in mentions
-        ]
-    )
+    lines = bytearray()
+    row: dict[str, Any] = dict.fromkeys(_SCHEMA.names) | {"lexicon_version": version}
+    for note_id, _, mentions in batch:
+        row["note_id"] = note_id
+        for mention in mentions:
+            row.update(zip(_TYPES, mention, strict=False))
+            lines += orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
+    return bytes(lines)
 
 
 def write_csv(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
@@ -76,9 +90,8 @@ def write_csv(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> 
 
 
 def _csv(version: str, batch: Extracted) -> bytes:
-    frame = pd.DataFrame(rows(batch), columns=COLUMNS)
-    frame = frame.assign(modifiers=frame["modifiers"].map(" ".join), lexicon_version=version)
-    return csv_bytes(frame, header=False)
+    frame = as_frame(version, batch)
+    return csv_bytes(frame.assign(modifiers=frame["modifiers"].map(" ".join)), header=False)
 
 
 def write_parquet(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
@@ -100,8 +113,8 @@ def write_parquet(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO)
 
 
 def _arrow(version: str, batch: Extracted) -> pa.Table:
-    columns = list(zip(*[(*row, version) for row in rows(batch)], strict=True))
-    return pa.table(columns, schema=_SCHEMA) if columns else _SCHEMA.empty_table()
+    frame = as_frame(version, batch)
+    return pa.Table.from_pandas(frame, _SCHEMA, nthreads=1).replace_schema_metadata()
 
 
 def write_omop(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
