@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,27 @@ from carecast_store.chunks import Refusal
 from carecast_store.reading import limits
 from carecast_store.reading.batches import Batch, Unreadable
 from carecast_store.reading.decoding import utf8_blocks
-from carecast_store.reading.fhir_resources import CONVERTERS, References, Row, medication_name
+from carecast_store.reading.fhir_resources import (
+    CONVERTERS,
+    References,
+    Row,
+    medication_name,
+    removal,
+)
 from carecast_store.reading.file_types import JSON_LINES, is_json_lines
 from carecast_store.reading.folders import OnSkip
 from carecast_store.reading.json_rows import Cursor, Item, item_batches
 from carecast_store.reading.sources import Source
 
 _MALFORMED = (AttributeError, KeyError, IndexError, TypeError)
+_ADDRESS = re.compile(r"(?:^|/)([A-Z][A-Za-z]{1,39})(?:/([^/?]+)(?:/_history/.*)?|\?.*)$")
+
+
+class _Deletion(NamedTuple):
+    """A bundle's entry that deletes a resource. One chosen by a search has no id."""
+
+    kind: str
+    id: str | None
 
 
 def _start(source: Source) -> bytes:
@@ -58,6 +72,11 @@ def _entries(value: Any) -> Iterator[tuple[Any, Any]]:
         for entry in entries if isinstance(entries, list) else [None]:
             if not isinstance(entry, dict):
                 yield None, None
+            elif (
+                isinstance(asked := entry.get("request"), dict) and asked.get("method") == "DELETE"
+            ):
+                found = _ADDRESS.search(str(asked.get("url"))[:2000])
+                yield None, found and _Deletion(found[1], found[2])
             elif "resource" in entry:
                 for address, resource in _entries(entry["resource"]):
                     yield address or entry.get("fullUrl"), resource
@@ -86,9 +105,13 @@ def _remember(references: References, address: Any, resource: Any) -> None:
 
 
 def _rows(resource: Any, references: References, unused: Counter[str]) -> list[Row]:
+    if isinstance(resource, _Deletion):
+        return list(removal(*resource))
     kind = _kind(resource)
     if kind is None:
         raise Unreadable("is not a FHIR resource: it has no resourceType")
+    if kind in CONVERTERS and resource.get("modifierExtension"):
+        raise Unreadable("may change the resource's meaning; remove it", column="modifierExtension")
     try:
         rows = list(CONVERTERS[kind](resource, references)) if kind in CONVERTERS else []
     except _MALFORMED:
@@ -119,10 +142,13 @@ def _file_batches(
                 refusals.append(Refusal(source.name, document.line, None, document.fault))
                 continue
             references = References({}, medications)
-            entries = list(_entries(document.value))
-            for address, resource in entries:
+            entries = list(enumerate(_entries(document.value), 1))
+            # A history has the newest version first, and a later row replaces an earlier one.
+            if _kind(document.value) == "Bundle" and document.value.get("type") == "history":
+                entries.reverse()
+            for _, (address, resource) in entries:
                 _remember(references, address, resource)
-            for number, (_, resource) in enumerate(entries, 1):
+            for number, (_, resource) in entries:
                 line = document.line if by_line else number
                 try:
                     for table, row in _rows(resource, references, unused):

@@ -9,7 +9,8 @@ from typing import Any
 
 from carecast_store.reading.batches import Unreadable
 from carecast_store.reading.decoding import utf8_blocks
-from carecast_store.reading.mapping import standard
+from carecast_store.reading.mapping import national_codes
+from carecast_store.records import TABLES
 
 Resource = dict[str, Any]
 Row = tuple[str, dict[str, Any]]
@@ -19,7 +20,16 @@ _STAYS = ("IMP", "ACUTE", "NONAC")
 _KINDS = {"EMER": "emergency", "HH": "community", "FLD": "community"}
 _METHODS = {"EM": "emergency", "UR": "emergency", "EL": "elective", "R": "elective"}
 _MARITAL = {"S": "single", "U": "single", "M": "married", "T": "married", "D": "divorced"}
-_MARITAL |= {"A": "divorced", "W": "widowed", "L": "separated"}
+_MARITAL |= {"A": "divorced", "W": "widowed", "L": "separated", "I": "separated", "P": "married"}
+_MARITAL |= {"22": "married", "32": "divorced", "42": "widowed"}
+_NOT_GIVEN = ("draft", "cancelled", "not-done", "not-taken")
+# The tables in which a resource's id is the row's key.
+_KEYED = {
+    "Patient": ["patients"],
+    "EpisodeOfCare": ["referrals"],
+    "Encounter": ["stays", "contacts"],
+    "DocumentReference": ["notes"],
+}
 _TEXT_TYPES = ("text/", "application/rtf", "application/xhtml")
 
 
@@ -71,18 +81,43 @@ def _date(text: str | None) -> str | None:
     return text and text + {4: "-07-01", 7: "-15"}.get(len(text), "")
 
 
+def _codes(concept: Any) -> list[str]:
+    """A concept's codings are equivalent, and come in no order."""
+    return [coding["code"] for coding in _at(concept, "coding") or [] if "code" in coding]
+
+
+def _translated(concept: Any, codes: dict[str, str]) -> str | None:
+    return next((codes[code] for code in _codes(concept) if code in codes), None)
+
+
+def _extension(element: Resource, name: str) -> Resource:
+    return next((one for one in element.get("extension", []) if one["url"].endswith(name)), {})
+
+
 def _ethnicity(patient: Resource) -> str | None:
-    for extension in patient.get("extension", []):
-        if extension["url"].endswith("EthnicCategory"):
-            code = _at(extension, "valueCodeableConcept", "coding", "code")
-            return _mhsds_codes("patients", "ethnicity").get(code, code)
-        if extension["url"].endswith("us-core-race"):
-            return _at(extension, "extension", "valueCoding", "display")
-    return None
+    if codes := _codes(_extension(patient, "EthnicCategory").get("valueCodeableConcept")):
+        # A second character subdivides a national category.
+        groups = national_codes("patients", "ethnicity")
+        return groups.get(codes[0], groups.get(codes[0][:1], codes[0]))
+    return _at(_extension(patient, "us-core-race"), "extension", "valueCoding", "display")
 
 
-def _mhsds_codes(table: str, column: str) -> dict[str, str]:
-    return standard("mhsds").tables[table][0].columns[column][0].codes
+def _death(patient: Resource) -> str | None:
+    """With no date, the patient had died by the time that the record was last changed."""
+    if patient.get("deceasedBoolean") is not True:
+        return _date(patient.get("deceasedDateTime"))
+    if changed := _at(patient, "meta", "lastUpdated"):
+        return changed
+    raise Unreadable("has no date; send deceasedDateTime", column="deceasedBoolean")
+
+
+def _admission_method(encounter: Resource) -> str | None:
+    national = national_codes("stays", "method")
+    for element in (encounter.get("hospitalization", {}), encounter):
+        concept = _extension(element, "AdmissionMethod").get("valueCodeableConcept")
+        if method := _translated(concept, national):
+            return method
+    return _translated(encounter.get("priority"), _METHODS)
 
 
 def _patient(patient: Resource, references: References) -> Iterator[Row]:
@@ -93,8 +128,8 @@ def _patient(patient: Resource, references: References) -> Iterator[Row]:
             "birth_date": patient.get("birthDate"),
             "sex": patient.get("gender"),
             "ethnicity": _ethnicity(patient),
-            "marital_status": _MARITAL.get(_at(patient, "maritalStatus", "coding", "code")),
-            "death_date": _date(patient.get("deceasedDateTime")),
+            "marital_status": _translated(patient.get("maritalStatus"), _MARITAL),
+            "death_date": _death(patient),
             "synthetic": "synthetichealth" in str(_at(patient, "identifier", "system")) or None,
         },
     )
@@ -102,10 +137,12 @@ def _patient(patient: Resource, references: References) -> Iterator[Row]:
 
 def _encounter(encounter: Resource, references: References) -> Iterator[Row]:
     status, code = encounter.get("status"), _at(encounter, "class", "code")
-    if status == "planned" or (status == "cancelled" and code in _STAYS):
+    if status == "planned":
         return
     start = _at(encounter, "period", "start")
-    row = {"patient_id": references.patient(encounter), "deleted": status == _WITHDRAWN}
+    # A cancelled admission may have been sent before as begun.
+    void = status == _WITHDRAWN or (status == "cancelled" and (code in _STAYS or not start))
+    row = {"patient_id": references.patient(encounter), "deleted": void}
     if code in _STAYS:
         yield (
             "stays",
@@ -114,7 +151,7 @@ def _encounter(encounter: Resource, references: References) -> Iterator[Row]:
                 "stay_id": encounter.get("id"),
                 "start": start,
                 "end": _at(encounter, "period", "end"),
-                "method": _METHODS.get(_at(encounter, "priority", "coding", "code")),
+                "method": _admission_method(encounter),
                 "site": _at(encounter, "serviceProvider", "display"),
             },
         )
@@ -155,7 +192,7 @@ def _system(coding: Resource) -> str:
 
 def _condition(condition: Resource, references: References) -> Iterator[Row]:
     codings = _at(condition, "code", "coding") or [{}]
-    coding = next((coding for coding in codings if _system(coding) == "icd10"), codings[0])
+    coding = min(codings, key=lambda one: ["icd10", "snomed", "icd9", "other"].index(_system(one)))
     onset = condition.get("onsetDateTime") or _at(condition, "onsetPeriod", "start")
     yield (
         "diagnoses",
@@ -165,8 +202,9 @@ def _condition(condition: Resource, references: References) -> Iterator[Row]:
             "time": _date(condition.get("recordedDate") or onset),
             "code": coding.get("code"),
             "system": _system(coding),
-            "deleted": _at(condition, "verificationStatus", "coding", "code")
-            in (_WITHDRAWN, "refuted"),
+            "deleted": bool(
+                {_WITHDRAWN, "refuted"} & {*_codes(condition.get("verificationStatus"))}
+            ),
         },
     )
 
@@ -181,7 +219,8 @@ def _effective(resource: Resource) -> str | None:
 
 
 def _medication(order: Resource, references: References) -> Iterator[Row]:
-    if order.get("status") in ("draft", "not-done", "not-taken") or order.get("doNotPerform"):
+    mooted = order.get("intent") in ("proposal", "option")
+    if mooted or order.get("status") in _NOT_GIVEN or order.get("doNotPerform"):
         return
     reference = order.get("medicationReference") or {}
     contained = {f"#{inner.get('id')}": inner for inner in order.get("contained", [])}
@@ -189,7 +228,8 @@ def _medication(order: Resource, references: References) -> Iterator[Row]:
         "medications",
         {
             "patient_id": references.patient(order),
-            "time": order.get("authoredOn") or order.get("dateAsserted") or _effective(order),
+            "time": _date(order.get("authoredOn") or order.get("dateAsserted"))
+            or _effective(order),
             "name": _label(order.get("medicationCodeableConcept"))
             or medication_name(contained.get(reference.get("reference", ""), {}))
             or references.medications.get(references.resolve(reference, "Medication") or "")
@@ -200,16 +240,17 @@ def _medication(order: Resource, references: References) -> Iterator[Row]:
 
 
 def _observation(observation: Resource, references: References) -> Iterator[Row]:
-    honos = _mhsds_codes("observations", "name")
+    honos = national_codes("observations", "name")
     for part in (observation, *observation.get("component", [])):
         value = _at(part, "valueQuantity", "value") or part.get("valueInteger")
         if value is not None:
-            name = honos.get(_at(part, "code", "coding", "code")) or _label(part.get("code"))
+            name = _translated(part.get("code"), honos) or _label(part.get("code"))
             yield (
                 "observations",
                 {
                     "patient_id": references.patient(observation),
                     "time": _effective(observation) or observation.get("issued"),
+                    "recorded_at": observation.get("issued"),
                     "name": name and name[:200],
                     "value": value,
                     "deleted": observation.get("status") == _WITHDRAWN,
@@ -221,7 +262,8 @@ def _attached_text(document: Resource) -> str:
     attachments = [content["attachment"] for content in document.get("content", [])]
     for kind in ("text/plain", _TEXT_TYPES):
         for attachment in attachments:
-            if attachment.get("data") and attachment.get("contentType", "text/").startswith(kind):
+            media_type = attachment.get("contentType", "text/").lower()
+            if attachment.get("data") and media_type.startswith(kind):
                 try:
                     data = base64.b64decode("".join(attachment["data"].split()), validate=True)
                 except ValueError:
@@ -233,9 +275,19 @@ def _attached_text(document: Resource) -> str:
     )
 
 
+def removal(kind: str, name: str | None) -> Iterator[Row]:
+    """The rows that take away a resource which is known by its id alone."""
+    if kind in CONVERTERS and kind not in _KEYED:
+        raise Unreadable(
+            f"deletes one {kind} by its id, which is not kept; send it whole, as {_WITHDRAWN}"
+        )
+    for table in _KEYED.get(kind, []):
+        yield table, {TABLES[table].key[0]: name, "deleted": True}
+
+
 def _document(document: Resource, references: References) -> Iterator[Row]:
     if _WITHDRAWN in (document.get("status"), document.get("docStatus")):
-        yield "notes", {"note_id": document.get("id"), "deleted": True}
+        yield from removal("DocumentReference", document.get("id"))
         return
     made = document.get("date") or _at(document, "content", "attachment", "creation")
     yield (

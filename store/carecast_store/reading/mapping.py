@@ -154,6 +154,11 @@ def standard(name: str | None) -> Mapping:
     return _parse(text, name)
 
 
+def national_codes(table: str, column: str) -> dict[str, str]:
+    """The NHS's codes for a column, and our word for each."""
+    return standard("mhsds").tables[table][0].columns[column][0].codes
+
+
 def _read(path: Path) -> Mapping:
     label = f"the mapping file {path.name}"
     try:
