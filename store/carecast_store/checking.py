@@ -11,7 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from carecast_store.checking_doubts import Doubts, Patients, doubt_codes, doubt_times
+from carecast_store.checking_doubts import (
+    Doubts,
+    Patients,
+    doubt_codes,
+    doubt_further_columns,
+    doubt_times,
+)
 from carecast_store.chunks import Refusal
 from carecast_store.reading import ReadOptions, read_records
 from carecast_store.reading.batches import mask
@@ -140,6 +146,7 @@ def check_files(paths: Iterable[Path | str], options: ReadOptions) -> Findings:
             columns = {name: rows[name].combine_chunks() for name in rows.column_names}
             doubt_times(place, columns, tomorrow)
             doubt_codes(place, columns)
+            doubt_further_columns(place, columns)
             patients.add(place, columns)
     patients.doubt_events()
     findings.nhs_numbers = patients.doubt_nhs_numbers()

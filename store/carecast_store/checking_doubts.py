@@ -3,6 +3,7 @@
 import re
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
+from itertools import compress
 from typing import Any
 
 import nhs_number
@@ -12,7 +13,9 @@ import pyarrow.compute as pc
 import simple_icd_10
 
 from carecast_store.reading.batches import each_distinct, mask, matches, present
-from carecast_store.reading.mapping import standard
+from carecast_store.reading.mapping import national_codes
+from carecast_store.reading.names import squash
+from carecast_store.reading.rows import all_columns
 from carecast_store.records import TABLES
 
 Columns = dict[str, pa.Array]
@@ -20,10 +23,18 @@ Columns = dict[str, pa.Array]
 _OLDEST = timedelta(days=365.25 * 115)
 # Letters and reports are written for a while after a death.
 _AFTER_DEATH = np.timedelta64(30, "D")
-_SHOWN_CODE = re.compile(r"[A-Za-z]{0,2}\d{1,4}[A-Za-z]?|[A-Z]\d\d[0-9A-Z]{1,4}|[a-z]{1,2}")
+_SHOWN_CODE = re.compile(r"[A-Za-z]{0,2}\d{1,4}[A-Za-z]?|[A-Z]\d\d[0-9A-Z]{1,4}|[a-z]{1,2}|[A-Z]")
+_LOST_ZEROS = "the id differs from one in patients by leading zeros, which spreadsheets drop"
 _EXPECTED = {
-    ("stays", "method"): r"^(?:emergency|elective|transfer|maternity|birth)$",
-    ("contacts", "kind"): r"^(?:community|outpatient|emergency|gp)$",
+    ("stays", "method"): ("emergency", "elective", "transfer", "maternity", "birth"),
+    ("contacts", "kind"): ("community", "outpatient", "emergency", "gp"),
+}
+# What a further column's name suggests that it is, and what to do about it.
+_TELLING_NAMES = {
+    "(?:sur|fore|first|last|given|family|full|patient|client)name|^name$|address|postcode"
+    "|phone|mobile|email|nhsn(?:o|um)": "may identify people, and would be stored; leave it out",
+    "delet|enteredinerror": "would delete nothing; map it to deleted",
+    "optout|optedout": "would opt nobody out; map it to opt_out in patients",
 }
 
 
@@ -88,6 +99,14 @@ def doubt_times(place: Place, columns: Columns, tomorrow: datetime) -> None:
         place.doubt("impossible date", mask(pc.greater(age, _OLDEST)), "age is over 115")
 
 
+def doubt_further_columns(place: Place, columns: Columns) -> None:
+    ours = {column.name for column in all_columns(TABLES[place.table])}
+    for name in (name for name in columns if name not in ours):
+        for pattern, advice in _TELLING_NAMES.items():
+            if re.search(pattern, squash(name)):
+                place.doubt("further column", present(columns[name]), f"{name} {advice}")
+
+
 def _is_icd10(code: str) -> bool:
     """Fifth characters, the filler X and places of injury are not in the library's list."""
     category = code[:3]
@@ -104,19 +123,19 @@ def doubt_codes(place: Place, columns: Columns) -> None:
     def unknown(name: str, rows: np.ndarray, finding: str) -> None:
         place.doubt("unknown code", rows & present(columns[name]), finding, columns[name])
 
-    for (table, name), pattern in _EXPECTED.items():
+    for (table, name), values in _EXPECTED.items():
         if table == place.table:
-            listed = pattern[4:-2].replace("|", ", ")
-            unknown(name, ~matches(columns[name], pattern), f"{name} is not one of {listed}")
-    for name in ("service", "source", "ward", "marital_status"):
+            listed = mask(pc.is_in(columns[name], pa.array(values)))
+            unknown(name, ~listed, f"{name} is not one of {', '.join(values)}")
+    for name in ("service", "source", "ward", "marital_status", "ethnicity"):
         if name in TABLES[place.table].names:
-            raw = matches(columns[name], r"^(?:[a-z]?\d+[a-z]?|[a-z])$")
+            raw = matches(columns[name], r"(?i)^(?:[a-z]?\d+[a-z]?|[a-z])$")
             unknown(name, raw, f"{name} is a code that no mapping translates")
     if place.table == "diagnoses":
         known = mask(each_distinct(columns["code"], _is_icd10, pa.bool_()))
         unknown("code", ~known & ~present(columns["system"]), "code is not in the WHO's ICD-10")
     if place.table == "legal_status":
-        national = standard("mhsds").tables["legal_status"][0].columns["section"][0].codes
+        national = national_codes("legal_status", "section")
         sections = pa.array([*national.values(), "cto", "7", "17", "41", "49", "117", "135(1)"])
         finding = "section is not one of the Mental Health Act's"
         unknown("section", ~mask(pc.is_in(columns["section"], sections)), finding)
@@ -166,10 +185,14 @@ class Patients:
         for rows, deaths in zip(registers, self._deaths, strict=True):
             listed[rows.patients] = True
             birth[rows.patients], death[rows.patients] = rows.times, deaths
+        bare = {name.lstrip("0") for name in compress(self._numbers, listed)}
+        alike = ~listed & np.array([name.lstrip("0") in bare for name in self._numbers], bool)
         for rows in self._rows:
             if rows.place.table != "patients" and self._deaths:
                 doubt, whose = rows.place.doubt, rows.patients
-                doubt("unknown patient", ~listed[whose], "the patient is not in patients")
+                unknown = ~listed[whose] & ~alike[whose]
+                doubt("unknown patient", unknown, "the patient is not in patients")
+                doubt("unknown patient", alike[whose], _LOST_ZEROS)
                 early = rows.times < birth[whose] - np.timedelta64(25, "h")
                 doubt("impossible date", early, "it is dated before the patient's birth")
                 late = rows.times > death[whose] + _AFTER_DEATH

@@ -3,6 +3,8 @@ from datetime import date, timedelta
 
 import pytest
 
+from carecast_store.checking import check_files
+from carecast_store.reading import ReadOptions
 from tests.support import carecast
 
 FILES = {
@@ -70,3 +72,19 @@ def test_a_study_needs_years_of_data_and_a_thin_month_is_noticed(tmp_path, month
     assert report["tables"]["contacts"]["thin_months"] == ["2018-07"]
     assert (report["studies"]["high-cost"]["obstacle"] is None) == supported
     assert "notes" in report["studies"]["high-cost"]["without"]
+
+
+def test_check_notices_lost_zeros_raw_codes_and_telling_columns(tmp_path):
+    (tmp_path / "patients.csv").write_text("patient_id,ethnicity,Surname,ND Opt Out\n007,A,Jones,Y")
+    (tmp_path / "stays.csv").write_text(
+        "stay_id,patient_id,start,Ward Name,IsDeleted\n1,7,2024-01-02,Eden,1\n2,8,2024-01-02,Eden,"
+    )
+    doubts = check_files([tmp_path], ReadOptions()).as_json()["doubts"]
+    assert sorted((d["finding"][:14], d["line"], d["rows"]) for d in doubts) == [
+        ("ethnicity is a", 2, 1),
+        ("isdeleted woul", 2, 1),
+        ("nd_opt_out wou", 2, 1),
+        ("surname may id", 2, 1),
+        ("the id differs", 2, 1),
+        ("the patient is", 3, 1),
+    ]

@@ -32,17 +32,9 @@ def read_options(
     month_first: bool = False,
 ) -> "ReadOptions":
     """The command line's choices, with the settings filling in the rest."""
-    from carecast_store.reading import ReadOptions
     from carecast_workers.settings import Settings
 
-    settings = Settings()
-    return ReadOptions(
-        format=format and format.lower(),
-        table=table and table.lower(),
-        timezone=settings.timezone,
-        day_first=settings.day_first and not month_first,
-        mapping=mapping or settings.mapping,
-    )
+    return Settings().read_options(format, table, mapping, month_first)
 
 
 def print_skipped(file: str, reason: str) -> None:

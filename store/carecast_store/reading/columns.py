@@ -42,9 +42,11 @@ def _code(text: str) -> str:
 
 def recode(cells: pa.Array, codes: Lookup[str, str], otherwise: str | None = None) -> pa.Array:
     loose = {_code(theirs): ours for theirs, ours in codes.items()}
+    patterns = [(_matcher([theirs]), ours) for theirs, ours in codes.items() if "*" in theirs]
 
     def translate(text: str) -> str | None:
         unlisted = text if otherwise is None else otherwise
+        unlisted = next((ours for fits, ours in patterns if fits(text)), unlisted)
         return codes.get(text, loose.get(_code(text), unlisted)) or None
 
     return each_distinct(tidy(cells), translate)

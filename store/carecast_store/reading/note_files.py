@@ -18,7 +18,8 @@ _DATED = re.compile(
 _PERIOD = re.compile(r"(?i)(?:notes?|export)?[_ -]?(?:19|20)\d\d(?:[-_]\d\d){0,2}")
 UNPLACED = (
     "does not say whose note it is and when; name it PATIENT_2024-03-31.txt or "
-    "PATIENT/2024-03-31.txt, or list it in a notes table with no text column"
+    "PATIENT/2024-03-31.txt, or list it in a notes table with no text column. "
+    "If it is a table, name it for one, or under [files] in a mapping"
 )
 
 

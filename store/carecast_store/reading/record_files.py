@@ -18,7 +18,7 @@ from carecast_store.reading.folders import OnSkip, sort_out
 from carecast_store.reading.mapping import Rule, standard
 from carecast_store.reading.names import named_in
 from carecast_store.reading.options import ReadOptions
-from carecast_store.reading.rows import Checked, all_columns, check_rows
+from carecast_store.reading.rows import all_columns, check_rows
 from carecast_store.reading.sources import Source, find_sources
 from carecast_store.reading.surveys import Survey
 from carecast_store.reading.translation import translate
@@ -31,23 +31,15 @@ def _refused(*refusals: Refusal) -> Chunk:
     return Chunk(None, None, list(refusals))
 
 
-def _split(chunk: Checked) -> Iterator[Checked]:
-    if chunk.rows is None or len(chunk.rows) <= limits.BATCH_ROWS:
-        yield chunk
-        return
-    pieces = -(-len(chunk.rows) // limits.BATCH_ROWS)
-    step = -(-len(chunk.rows) // pieces)
-    for start in range(0, len(chunk.rows), step):
-        rows, lines = chunk.rows.slice(start, step), chunk.lines[start : start + step]
-        yield replace(chunk, rows=rows, lines=lines, refusals=[] if start else chunk.refusals)
-
-
 def _unknown(source: Source) -> str:
     for name in ("mhsds", "omop", "synthea"):
         files = [f for rules in standard(name).tables.values() for rule in rules for f in rule.file]
         if named_in(source.path.stem, files):
             return f"is not named for a table; if it is part of that standard, use --format {name}"
-    return f"is not named for a table ({', '.join(TABLES)}); rename it, or use --table"
+    return (
+        f"is not named for a table ({', '.join(TABLES)}); "
+        "rename it, name it under [files] in a mapping, or use --table"
+    )
 
 
 class _Load:
@@ -144,7 +136,7 @@ class _Load:
                 sound, refused = sound + len(chunk.lines), refused + len(refusals)
                 left_out[batch.file] -= len(chunk.lines) + len(refusals)
                 if len(chunk.lines) or refusals or not (target.rule.where or target.rule.unless):
-                    yield from _split(replace(chunk, refusals=refusals))
+                    yield replace(chunk, refusals=refusals)
             if not sound and refused >= limits.HOPELESS_ROWS:
                 cause = f"was read no further, as its first {refused:,} rows were all refused"
                 yield _refused(Refusal(batch.file, None, None, cause))
@@ -204,7 +196,7 @@ def _of_part(read: Batches, part: str | None) -> Iterator[Batch]:
 
 
 def read_records(
-    paths: Iterable[Path | str],
+    paths: Iterable[Path | str | Source],
     options: ReadOptions,
     on_skip: OnSkip = lambda file, reason: None,
 ) -> Iterator[Chunk]:

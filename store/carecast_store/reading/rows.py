@@ -42,7 +42,8 @@ _SPANS = {"end": "start", "registered_to": "registered_from"}
 _NO_DATE = [-25569, -25568, -25567, -79257]
 _FAR_FUTURE = np.datetime64("2999-01-01", "us").astype(np.int64)
 _NOT_AVAILABLE = pa.array(["NA", "#N/A", "<NA>", "NaN", "nan"])
-_ODD_ID = r'^="|^\d(?:[.,]\d+)?[eE]\+\d+$|[\x00-\x1f\x{fffd}]'
+_ROUNDED = r"^\d(?:[.,]\d+)?[eE]\+\d+$"
+_UNPRINTABLE = r"[\x00-\x1f\x{fffd}]"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,17 +128,17 @@ class _Check:
         return values
 
     def identifier(self, name: str, cells: pa.Array) -> pa.Array:
-        if not matches(cells, _ODD_ID).any():
+        if not matches(cells, f'^="|{_ROUNDED}|{_UNPRINTABLE}').any():
             return cells
         # ="00123" is how exports keep a spreadsheet from dropping the zeros.
         cells = tidy(pc.replace_substring_regex(cells, r'^="(.*)"$', r"\1"))
         self.refuse(
-            matches(cells, r"^\d(?:[.,]\d+)?[eE]\+\d+$"),
+            matches(cells, _ROUNDED),
             name,
             "was rounded by a spreadsheet to the form 9.99E+09; export the column as text",
         )
         self.refuse(
-            matches(cells, r"[\x00-\x1f\x{fffd}]"),
+            matches(cells, _UNPRINTABLE),
             name,
             "is not an id: it holds a line break or a character that cannot be stored",
         )

@@ -50,6 +50,35 @@ class _Bounded(io.RawIOBase):
         return count
 
 
+class _Stretch(io.RawIOBase):
+    """Part of an open file, with a place of its own, so that several can be read in turn."""
+
+    def __init__(self, file: IO[bytes], start: int, size: int) -> None:
+        self._file, self._start, self._size, self._at = file, start, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        at = offset + (0, self._at, self._size)[whence]
+        if at < 0:
+            raise OSError("a place before the start")
+        self._at = at
+        return at
+
+    def readinto(self, buffer: Any) -> int:
+        if self._at >= self._size:
+            return 0
+        self._file.seek(self._start + self._at)
+        data = self._file.read(min(len(buffer), self._size - self._at))
+        buffer[: len(data)] = data
+        self._at += len(data)
+        return len(data)
+
+
 def _unpacked(stream: IO[bytes], packed_bytes: int) -> IO[bytes]:
     return io.BufferedReader(_Bounded(gzip.GzipFile(fileobj=stream), unpacked_limit(packed_bytes)))
 
@@ -87,6 +116,11 @@ class Source:
     # The name of the folder or archive in which it was found; None if it was named by itself.
     within: str | None = None
     zipped: bool = False
+
+    @classmethod
+    def stretch(cls, name: str, file: IO[bytes], start: int, size: int) -> "Source":
+        """A file that is part of an open one."""
+        return cls(name, lambda: io.BufferedReader(_Stretch(file, start, size)), size)
 
     @property
     def path(self) -> PurePosixPath:
@@ -158,6 +192,13 @@ def _members(source: Source, stack: ExitStack) -> Iterator[Source]:
             yield Source(name, opener, member.compress_size, source.path.stem, zipped=True)
 
 
+def _contents(source: Source, stack: ExitStack) -> Iterator[Source | Refusal]:
+    try:
+        yield from _members(source, stack) if source.suffix == ".zip" else [source]
+    except Unreadable as fault:
+        yield fault.refusal(source.name)
+
+
 def _on_disk(
     path: Path, name: str, within: str | None, stack: ExitStack, folders: set[Path]
 ) -> Iterator[Source | Refusal]:
@@ -172,35 +213,35 @@ def _on_disk(
                             label = prefix + _printable(child.name)
                             yield from _on_disk(child, label, within or name, stack, folders)
                 return
-            if path.exists() and not path.is_file():
-                if within:
-                    raise Unreadable("is not an ordinary file")
-                path = _kept(path, stack)
-            source = Source(name, lambda: path.open("rb"), path.stat().st_size, within)
-        if source.suffix == ".zip":
-            yield from _members(replace(source, within=None), stack)
-        else:
-            yield source
+            if path.is_file() or not path.exists():
+                source = Source(name, lambda: path.open("rb"), path.stat().st_size, within)
+            elif within:
+                raise Unreadable("is not an ordinary file")
+            else:
+                # A pipe can be read only once. Its copy has no name, so it dies with the process.
+                copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+                with path.open("rb") as pipe:
+                    shutil.copyfileobj(pipe, copy)
+                source = Source.stretch(name, copy, 0, copy.tell())
+        yield from _contents(source, stack)
     except Unreadable as fault:
         yield fault.refusal(name)
 
 
-def _kept(pipe: Path, stack: ExitStack) -> Path:
-    """A pipe can be read only once, so its content is held in a private folder."""
-    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "piped"
-    with pipe.open("rb") as stream, copy.open("wb") as target:
-        shutil.copyfileobj(stream, target)
-    return copy
-
-
 @contextmanager
-def find_sources(paths: Iterable[Path | str]) -> Iterator[tuple[list[Source], list[Refusal]]]:
+def find_sources(
+    paths: Iterable[Path | str | Source],
+) -> Iterator[tuple[list[Source], list[Refusal]]]:
     """Every file under the paths in a fixed order, and those that cannot be opened."""
     with ExitStack() as stack:
         found: list[Source | Refusal] = []
-        for path in map(Path, paths):
-            name = _printable(path.absolute().name or "/")
-            here = list(_on_disk(path, name, None, stack, set()))
+        for path in paths:
+            if isinstance(path, Source):
+                name = _printable(path.name)
+                here = list(_contents(replace(path, name=name), stack))
+            else:
+                name = _printable(Path(path).absolute().name or "/")
+                here = list(_on_disk(Path(path), name, None, stack, set()))
             found += here or [Refusal(name, None, None, "holds no files")]
         yield (
             [item for item in found if isinstance(item, Source)],

@@ -103,7 +103,8 @@ class _Translation:
     def require(self, made: dict[str, pa.Array]) -> None:
         required = [column.name for column in self.table.columns if column.required]
         needed = [name for name in required if name in self.table.key or "deleted" not in made]
-        if self.columns.batch.has_header:
+        only_deletes = "deleted" in made and not made.keys() >= {*required}
+        if self.columns.batch.has_header and not only_deletes:
             needed += self.catalogue.promised(self.table.name, self.rule)
         for name in dict.fromkeys(needed):
             if name not in made:

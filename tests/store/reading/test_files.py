@@ -11,7 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from carecast_store.reading import limits
+from carecast_store.reading import ReadOptions, Source, limits, read_records
 from carecast_store.reading.file_types import stated_rows
 
 CLEAN = (
@@ -125,6 +125,16 @@ def test_the_rows_of_parquet_and_workbooks_are_counted_unread():
 
     assert count(SAVED["stays.parquet"]) == count(SAVED["export.xlsx"]) == len(ROWS)
     assert {count(other) for other in (b"a,b\n1,2", b"PAR1 cut", SAVED["export.zip"])} == {None}
+
+
+def test_files_held_end_to_end_in_one_are_read_as_if_apart(read):
+    held, sources = io.BytesIO(), []
+    for name in ("stays.csv.gz", "stays.xlsx", "stays.parquet", "export.zip"):
+        sources.append(Source.stretch(name, held, held.tell(), held.write(SAVED[name])))
+    chunks = list(read_records([*sources, Source.stretch("cut.zip", held, 0, 9)], ReadOptions()))
+    rows = [row for chunk in chunks if chunk.table for row in chunk.rows.to_pylist()]
+    assert rows == read({"stays.csv": CLEAN}).tables["stays"] * 4
+    assert [refusal.file for chunk in chunks for refusal in chunk.refusals] == ["cut.zip"]
 
 
 def test_a_workbooks_refusal_names_the_sheet_and_its_row(read):

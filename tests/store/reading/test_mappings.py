@@ -1,8 +1,5 @@
 """Mapping files, and the standards that are built on them."""
 
-import base64
-import gzip
-import json
 from collections import Counter
 
 import pandas as pd
@@ -196,59 +193,15 @@ def test_the_example_mapping_takes_the_mimic_demo(read):
     assert found.counts == {"patients": 100, "stays": 275, "contacts": 236, "diagnoses": 4506}
 
 
-def test_the_fhir_sample_agrees_with_its_bundles(read):
-    folder = shared("data/synthea_fhir")
-    bundles = [json.loads(gzip.decompress(path.read_bytes())) for path in folder.iterdir()]
-    kinds = Counter(e["resource"]["resourceType"] for bundle in bundles for e in bundle["entry"])
-    found = read(folder, format="fhir")
-    counts = found.counts
-    assert found.refusals == []
-    assert (counts["patients"], counts["notes"]) == (9, 296)
-    assert counts["stays"] + counts["contacts"] == kinds["Encounter"]
-    assert counts["diagnoses"] == kinds["Condition"]
-    assert counts["medications"] == kinds["MedicationRequest"] + kinds["MedicationAdministration"]
-    assert set(found.column("notes", "patient_id")) == set(found.column("patients", "patient_id"))
+def test_codes_take_wildcards_after_exact_matches(read):
+    rows = "".join(f"{n},p,2024-01-02,{n}\n" for n in ("Eden PICU", "Old PICU", "Nelson"))
+    mapping = 'codes.ward = { "*picu" = "picu", "Old PICU" = "acute" }'
+    found = read({"stays.csv": f"stay_id,patient_id,start,ward\n{rows}"}, mapping)
+    assert found.column("stays", "ward") == ["picu", "acute", "nelson"]
 
 
-def test_fhir_bulk_export(read):
-    def document(name, subject="Patient/a", kind="text/html", **more):
-        attachment = {"contentType": kind, "data": base64.b64encode(b"<p>Low</p>").decode()}
-        return {
-            "resourceType": "DocumentReference",
-            "id": name,
-            "subject": {"reference": subject},
-            "date": "2024-01-02T10:00:00Z",
-            "content": [{"attachment": attachment}],
-        } | more
-
-    files = {
-        "1.ndjson": [
-            document("d1", "https://example.org/fhir/Patient/a/_history/2"),
-            document("d2", status="entered-in-error"),
-            document("d3", "Group/a"),
-            document("d4", kind="application/pdf"),
-            document("d5", content=7),
-        ],
-        "2.ndjson": [
-            {
-                "resourceType": "MedicationRequest",
-                "subject": {"reference": "Patient/a"},
-                "authoredOn": "2024-01-02",
-                "medicationReference": {"reference": "Medication/m"},
-            }
-        ],
-        "3.ndjson": [{"resourceType": "Medication", "id": "m", "code": {"text": "Clozapine"}}],
-        "4.ndjson": [{"resourceType": "Patient", "id": "a", "name": [{"family": "Jones"}]}],
-    }
-    found = read(
-        {name: "\n".join(map(json.dumps, lines)) for name, lines in files.items()}, format="fhir"
-    )
-    assert [
-        (n["note_id"], n["patient_id"], n["text"], n["deleted"]) for n in found.tables["notes"]
-    ] == [
-        ("d1", "a", "Low", False),
-        ("d2", None, None, True),
-    ]
-    assert [line for line, _ in found.places] == [3, 4, 5]
-    assert found.column("medications", "name") == ["Clozapine"]
-    assert "Jones" not in str(found.tables)
+def test_a_file_of_deletions_needs_none_of_the_other_mapped_columns(read):
+    mapping = 'columns.deleted = "Gone"\nnotes.columns = { note_id = "No", text = "Body" }'
+    found = read({"notes.csv": "No,Gone\n1,Y\n2,N"}, mapping)
+    assert found.column("notes", "note_id") == ["1"]
+    assert found.places == [(3, "patient_id")]
