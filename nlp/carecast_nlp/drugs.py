@@ -8,7 +8,7 @@ from carecast_nlp.mention import Mention
 from carecast_nlp.targets import Target
 
 DEPOT = "depot_injection"
-_IN_USE = frozenset({"IN_USE"})
+_IN_USE = frozenset({"IN_USE", "LISTED"})
 _DEFINITE = ("the ", "his ", "her ", "their ", "my ")
 _PROSE_WORDS = 4  # a sentence with this many words besides its mentions is no mere list
 
@@ -18,11 +18,14 @@ class Drugs:
 
     def __init__(self, note: Note, targets: list[Target]) -> None:
         self._note = note
+        self._plain = doses.in_figures(note.plain)
         self._targets = targets
         self._starts: list[int] = []
         self._read_to = 0
         # Mentions with no dose and no telling cue, and whether nothing at all suggests use.
         self._bare: dict[int, bool] = {}
+        # For each drug, the mentions whose dose a later change would replace.
+        self._dosed: dict[str, list[int]] = {}
 
     def add(
         self,
@@ -35,10 +38,11 @@ class Drugs:
         """Append the mention to `mentions`, once for each of its distinct doses."""
         note = self._note
         floor = max(self._read_to, note.starts[sentence[0]] + 1)
-        regimen, self._read_to = doses.read(
-            note.text, note.plain, mention.start, mention.end, floor, self._ceiling(mention.end)
+        regimen = doses.read(
+            note.text, self._plain, mention.start, mention.end, floor, self._ceiling(mention.end)
         )
-        if regimen[0] == doses.NO_DOSE:
+        self._read_to = regimen.end
+        if regimen.doses[0] == doses.NO_DOSE:
             if categories <= _IN_USE:
                 self._bare[len(mentions)] = not categories and self._in_prose(
                     mention, sentence, group
@@ -48,7 +52,26 @@ class Drugs:
         if "LATER_DOSE" in categories and mention.present:
             mentions.append(mention)
             mention = mention._replace(present=False, modifiers=("hypothetical",))
-        mentions += [Mention._make((*mention[:7], *dose, mention.passage)) for dose in regimen]
+        elif regimen.begun and mention.modifiers == ("hypothetical",):
+            mention = mention._replace(present=True, modifiers=())
+        if mention.present:
+            if regimen.changed:
+                self._replace_doses(mention.concept, regimen.doses, mentions)
+            # A list of medicines says what was being taken, whatever the plan below it.
+            if "LISTED" not in categories:
+                numbers = range(len(mentions), len(mentions) + len(regimen.doses))
+                self._dosed.setdefault(mention.concept, []).extend(numbers)
+        mentions += [
+            Mention._make((*mention[:7], *dose, mention.passage)) for dose in regimen.doses
+        ]
+
+    def _replace_doses(self, drug: str, new: list[doses.Dose], mentions: list[Mention]) -> None:
+        amounts = {dose.dose for dose in new}
+        for number in self._dosed.pop(drug, ()):
+            old = mentions[number]
+            dose = doses.Dose(old.dose, old.unit, old.frequency)
+            if old.dose not in {None, *amounts} and not doses.outlasts(dose, new):
+                mentions[number] = old._replace(present=False, modifiers=("historical",))
 
     def settle(self, mentions: list[Mention]) -> None:
         """Let each bare name follow what the rest of the note says of that drug."""
@@ -68,7 +91,7 @@ class Drugs:
                 mentions[number] = mentions[number]._replace(present=False, modifiers=modifiers)
 
     def _ceiling(self, end: int) -> int:
-        """A drug's dose comes before the next drug, and before the end of the line."""
+        """A drug's dose comes before the next drug, and not far from its name."""
         self._starts = self._starts or [
             start
             for _, _, start, _, sense in self._targets
@@ -76,10 +99,7 @@ class Drugs:
         ]
         following = bisect_left(self._starts, end)
         ceiling = end + doses.REACH
-        if following < len(self._starts) and self._starts[following] < ceiling:
-            ceiling = self._starts[following]
-        line_end = self._note.plain.find("\n", end, ceiling)
-        return ceiling if line_end < 0 else line_end
+        return min([ceiling, *self._starts[following : following + 1]])
 
     def _in_prose(self, mention: Mention, sentence: tuple[int, int], group: list[Target]) -> bool:
         if self._note.plain.endswith(_DEFINITE, 0, mention.start):

@@ -8,6 +8,7 @@ from carecast_nlp.vocabulary import Vocabulary
 
 _WORDS = rules.load("words")["people"]
 _OPPOSITE = {"he": "she", "she": "he"}
+_REFLEXIVE = {"he": "himself", "she": "herself"}
 SEX_OF_RELATIVE = {word: sex for sex in _OPPOSITE for word in _WORDS[sex]["relatives"].split()}
 _SEX_OF_PATIENT = re.compile(
     "|".join(rf"\b(?P<{sex}>{'|'.join(_WORDS[sex]['signs'].split())})\b" for sex in _OPPOSITE), re.I
@@ -53,4 +54,5 @@ class Pronouns:
         if informant := _INFORMANT.search(note.text, note.starts[relative]):
             return informant[2].lower() == sex
         # Otherwise the other pronoun is the patient's, if no relative could own it.
-        return self._codes[sex] in note.codes and sex not in map(SEX_OF_RELATIVE.get, note.tokens)
+        is_named = self._codes[sex] in note.codes or _REFLEXIVE[sex] in note.tokens
+        return is_named and sex not in map(SEX_OF_RELATIVE.get, note.tokens)
