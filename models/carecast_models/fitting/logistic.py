@@ -4,14 +4,15 @@ The searches refit hundreds of models that differ by one term, which needs the w
 reuse of an information matrix that statsmodels does not offer. The tests hold it to statsmodels.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 from scipy.special import expit, logit
 
 _MOST_STEPS = 200
+_BLOCK = 4096
 
 
 def log_likelihood(log_odds: np.ndarray, outcome: np.ndarray) -> np.ndarray:
@@ -21,19 +22,38 @@ def log_likelihood(log_odds: np.ndarray, outcome: np.ndarray) -> np.ndarray:
 
 
 def information_of(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    weighted = matrix * np.sqrt(weights)[:, None]
-    return weighted.T @ weighted
+    """X'WX, from a block of rows at a time so that a long matrix is never copied whole."""
+    information = np.zeros((matrix.shape[1], matrix.shape[1]))
+    for start in range(0, len(matrix), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        weighted = matrix[rows] * np.sqrt(weights[rows])[:, None]
+        information += weighted.T @ weighted
+    return information
 
 
-def cholesky(information: np.ndarray) -> tuple[np.ndarray, bool]:
-    """A factor for `cho_solve`. Separation can leave the matrix singular to rounding error."""
+def cholesky(information: np.ndarray) -> np.ndarray:
+    """The lower factor. Separation can leave the matrix singular to rounding error."""
     steadied = information.copy()
     steadied.flat[:: len(steadied) + 1] += 1e-13 * information.diagonal().max() + 1e-300
-    return linalg.cho_factor(steadied, lower=True, overwrite_a=True, check_finite=False)
+    # LAPACK directly, because SciPy's checks take longer than a small matrix does.
+    factor, failed = lapack.dpotrf(steadied.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The information matrix is not positive definite.")
+    return factor
 
 
-def solve(factor: tuple[np.ndarray, bool], right: np.ndarray) -> np.ndarray:
-    return linalg.cho_solve(factor, right, check_finite=False)
+def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return lapack.dpotrs(factor, right, lower=True)[0]
+
+
+def divide(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Solve for one term's small block, which separation can leave indefinite."""
+    if len(vector) == 1:
+        return vector / max(matrix[0, 0], 1e-100)
+    try:
+        return solve(cholesky(matrix), vector)
+    except np.linalg.LinAlgError:
+        return np.linalg.lstsq(matrix, vector, rcond=None)[0]
 
 
 @dataclass
@@ -44,6 +64,8 @@ class Fit:
     information: np.ndarray
     # Under separation, the direction in which the coefficients would grow without limit.
     runaway: np.ndarray | None = None
+    # The risks after one more, linearised, step. These satisfy the score equations exactly.
+    balanced: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @cached_property
     def risk(self) -> np.ndarray:
@@ -55,23 +77,31 @@ class Fit:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        return solve(cholesky(self.information), np.eye(len(self.coefficients)))
+        lower = lapack.dpotri(cholesky(self.information), lower=True)[0]
+        return lower + np.tril(lower, -1).T
+
+    def change_without(self, own: slice | np.ndarray) -> np.ndarray:
+        """The linearised change in every coefficient if those at `own` are held at zero."""
+        pull = divide(self.covariance[own][:, own], self.coefficients[own])
+        return -pull @ self.covariance[own]
 
 
 class AboveCeilingError(Exception):
-    def __init__(self, least_deviance: float) -> None:
-        self.least_deviance = least_deviance
+    """`risk` satisfies the model's score equations, and is the proof."""
+
+    def __init__(self, risk: np.ndarray) -> None:
+        self.risk = risk
 
 
 def entropy_bound(risk: np.ndarray) -> float:
     """The least deviance of a model whose score equations these risks satisfy."""
-    inside = np.clip(risk, 1e-300, 1 - 1e-16)
+    inside = np.minimum(np.maximum(risk, 1e-300), 1 - 1e-16)
     if np.abs(risk - inside).sum() >= 1e-6:
         return -np.inf
     return -2 * (inside @ np.log(inside) + (1 - inside) @ np.log(1 - inside))
 
 
-def best_start(matrix: np.ndarray, outcome: np.ndarray, guesses: list[np.ndarray]) -> np.ndarray:
+def _best_start(matrix: np.ndarray, outcome: np.ndarray, guesses: list[np.ndarray]) -> np.ndarray:
     """Of some coefficients and the intercept alone, those that fit best."""
     null = np.r_[logit(outcome.mean()), np.zeros(matrix.shape[1] - 1)]
     if not guesses:
@@ -83,22 +113,24 @@ def fit_logistic(
     matrix: np.ndarray,
     outcome: np.ndarray,
     start: np.ndarray | None = None,
-    information: np.ndarray | None = None,
+    nearby: tuple[np.ndarray, np.ndarray] | None = None,
     tolerance: float = 1e-15,
     ceiling: float = np.inf,
 ) -> Fit:
     """Maximum likelihood, until less than `tolerance` of deviance is left to gain.
 
-    The first column is the intercept. `information` is a guess at the matrix near `start`.
+    The first column is the intercept. `nearby` is the rows' weights somewhere near `start`, and
+    the information matrix that they give.
     Raises `AboveCeilingError` as soon as the deviance is sure to end above `ceiling`.
     """
 
     def deviance_at(log_odds: np.ndarray) -> float:
         return -2 * float(log_likelihood(log_odds, outcome).sum())
 
-    coefficients = best_start(matrix, outcome, []) if start is None else start
+    coefficients = _best_start(matrix, outcome, []) if start is None else start
     log_odds = matrix @ coefficients
     deviance = deviance_at(log_odds)
+    weights, information = nearby or (np.empty(0), None)
     factor = None if information is None else cholesky(information)
     last_gain = np.inf
     for steps in range(_MOST_STEPS + 1):
@@ -106,17 +138,16 @@ def fit_logistic(
         score = matrix.T @ (outcome - risk)
         step = None if factor is None else solve(factor, score)
         # An old information matrix serves for as long as the steps shrink quickly.
-        fresh = step is None or not tolerance / 10 < score @ step < last_gain / 20
+        fresh = step is None or not tolerance / 10 < score @ step < last_gain / 5
         if step is None or fresh:
-            information = information_of(matrix, risk * (1 - risk))
+            weights = risk * (1 - risk)
+            information = information_of(matrix, weights)
             factor = cholesky(information)
             step = solve(factor, score)
         last_gain = score @ step
         change = matrix @ step
-        if fresh and deviance - last_gain > ceiling:
-            least = entropy_bound(risk + risk * (1 - risk) * change)
-            if least > ceiling:
-                raise AboveCeilingError(least)
+        if deviance - last_gain > ceiling and entropy_bound(risk + weights * change) > ceiling:
+            raise AboveCeilingError(risk + weights * change)
         # Separation: the likelihood has stopped rising, yet the log-odds still move.
         separated = fresh and last_gain < 1e-7 and np.abs(change).max() > 0.1
         if separated or (fresh and last_gain < tolerance) or steps == _MOST_STEPS:
@@ -128,7 +159,25 @@ def fit_logistic(
         deviance = trial
     assert information is not None
     runaway = step if separated or last_gain > 1e-7 else None
-    return Fit(coefficients, log_odds, deviance, information, runaway)
+    return Fit(coefficients, log_odds, deviance, information, runaway, risk + weights * change)
+
+
+def fit_without(
+    larger: Fit,
+    kept: np.ndarray,
+    matrix: np.ndarray,
+    outcome: np.ndarray,
+    tolerance: float = 1e-15,
+    ceiling: float = np.inf,
+) -> Fit:
+    """Carry on from the fit of a larger model. `matrix` has its columns at `kept`."""
+    dropped = np.delete(np.arange(len(larger.coefficients)), kept)
+    start = (larger.coefficients + larger.change_without(dropped))[kept]
+    if np.abs(matrix @ start - larger.log_odds).max() > 5:
+        start = _best_start(matrix, outcome, [start, larger.coefficients[kept]])
+        return fit_logistic(matrix, outcome, start, None, tolerance, ceiling)
+    nearby = larger.weights, larger.information[kept][:, kept]
+    return fit_logistic(matrix, outcome, start, nearby, tolerance, ceiling)
 
 
 def leverage(matrix: np.ndarray, fit: Fit) -> np.ndarray:
@@ -142,7 +191,7 @@ def fit_firth(matrix: np.ndarray, outcome: np.ndarray) -> Fit:
         log_odds = matrix @ coefficients
         deviance = -2 * float(log_likelihood(log_odds, outcome).sum())
         information = information_of(matrix, expit(log_odds) * expit(-log_odds))
-        penalised = deviance - 2 * np.log(cholesky(information)[0].diagonal()).sum()
+        penalised = deviance - 2 * np.log(cholesky(information).diagonal()).sum()
         return Fit(coefficients, log_odds, deviance, information), penalised
 
     fit, objective = at(np.r_[logit(outcome.mean()), np.zeros(matrix.shape[1] - 1)])

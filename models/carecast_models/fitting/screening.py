@@ -6,7 +6,13 @@ import numpy as np
 from scipy.special import chdtrc
 
 from carecast_models.fitting.design import Design
-from carecast_models.fitting.logistic import Fit, fit_logistic, leverage, log_likelihood
+from carecast_models.fitting.logistic import (
+    Fit,
+    fit_logistic,
+    fit_without,
+    leverage,
+    log_likelihood,
+)
 from carecast_models.fitting.sample import Sample
 from carecast_models.fitting.terms import Factor, Term
 
@@ -46,23 +52,37 @@ def standardised_residuals(design: Design) -> np.ndarray:
 
 def _inflation(design: Design, matrix: np.ndarray, inverse: np.ndarray) -> dict[str, float]:
     """Fox and Monette's GVIF^(1/df), which for a term of one column is the ordinary VIF."""
-    inflation = {}
+    inflation, alone = {}, np.abs(matrix.diagonal() * inverse.diagonal())
     for name, columns in design.columns.items():
+        if len(columns) == 1:
+            inflation[name] = float(alone[columns[0] - 1])
+            continue
         own = np.ix_(columns - 1, columns - 1)
         log_gvif = np.linalg.slogdet(matrix[own])[1] + np.linalg.slogdet(inverse[own])[1]
         inflation[name] = float(np.exp(log_gvif / len(columns)))
     return inflation
 
 
-def gvif(design: Design) -> dict[str, float]:
-    """GVIF^(1/2df) from the covariance of the fitted coefficients, as R's `car::vif` gives."""
-    fit = design.fit()
-    information = fit.information
-    inverse = (
-        information[1:, 1:] - np.outer(information[0, 1:], information[0, 1:]) / information[0, 0]
-    )
-    inflation = _inflation(design, fit.covariance[1:, 1:], inverse)
-    return {name: value**0.5 for name, value in inflation.items()}
+class Gvif:
+    """GVIF^(1/2df) from the covariance of the fitted coefficients, as R's `car::vif` gives.
+
+    Each design must be the one before with some terms dropped, so that its fit can carry on.
+    """
+
+    def __init__(self) -> None:
+        self._last: tuple[Design, Fit] | None = None
+
+    def __call__(self, design: Design) -> dict[str, float]:
+        if self._last is None:
+            fit = design.fit()
+        else:
+            larger, fit = self._last
+            fit = fit_without(fit, larger.columns_of(design.names), design.matrix, design.outcome)
+        self._last = design, fit
+        intercept, rest = fit.information[0], fit.information[1:, 1:]
+        inverse = rest - np.outer(intercept[1:], intercept[1:]) / intercept[0]
+        inflation = _inflation(design, fit.covariance[1:, 1:], inverse)
+        return {name: value**0.5 for name, value in inflation.items()}
 
 
 def vif(design: Design) -> dict[str, float]:

@@ -37,7 +37,7 @@ class Selection:
         if method.outlier_limit is not None:
             self._drop_outliers(method.outlier_limit)
         if method.gvif_limit is not None:
-            self._drop_collinear("gvif", "GVIF^(1/2df)", screening.gvif, method.gvif_limit)
+            self._drop_collinear("gvif", "GVIF^(1/2df)", screening.Gvif(), method.gvif_limit)
         if method.vif_limit is not None and not method.vif_after_selection:
             self._drop_collinear("vif", "VIF", screening.vif, method.vif_limit)
         if method.selection == "lasso":

@@ -5,9 +5,10 @@ entropy (convex duality). One linearised step from the current fit gives such ri
 candidate, so only those whose bound beats the best criterion so far need a real fit.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,17 +17,16 @@ from carecast_models.fitting.design import Design
 from carecast_models.fitting.logistic import (
     AboveCeilingError,
     Fit,
-    best_start,
-    cholesky,
+    divide,
     entropy_bound,
     fit_logistic,
+    fit_without,
     information_of,
-    solve,
 )
 
 _FIT_TOLERANCE = 1e-9
-# The bounds assume an exact fit. This is far more than the tolerance above can cost them.
-_SLACK = 1e-3
+# More than rounding, and risks a hair outside 0 to 1, can cost the bounds.
+_SLACK = 2e-4
 # As in R's stepAIC, a step must gain more than rounding error.
 _LEAST_GAIN = 1e-7
 
@@ -40,11 +40,12 @@ class Search(NamedTuple):
 class _Move(NamedTuple):
     action: str
     name: str
-    # The deviance after the move: its quadratic approximation, and a cheap lower bound.
+    # The criterion's charge for the parameters of the model after the move.
+    cost: float
+    # That model's deviance, by a quadratic approximation.
     guess: float
-    bound: float
-    # The linearised change in the current coefficients, then in any added ones.
-    change: np.ndarray
+    # The linearised change in each row's log-odds, worked out only if it is needed.
+    shift: Callable[[], np.ndarray]
 
 
 def stepwise(design: Design, *, start_full: bool, add: bool, drop: bool, k: float) -> Search:
@@ -74,127 +75,121 @@ class _State:
 class _Searcher:
     design: Design
     k: float
-    # By term: the model that moving it last led to, and the least that model's deviance can be.
-    refitted: dict[str, tuple[set[str], float]] = field(default_factory=dict)
-
-    @cached_property
-    def reach(self) -> np.ndarray:
-        """The most that a unit of each coefficient can move any row's log-odds."""
-        return np.maximum(self.design.matrix.max(axis=0), -self.design.matrix.min(axis=0))
-
-    @cached_property
-    def squares(self) -> np.ndarray:
-        return self.design.matrix**2
+    # By term: the least that the deviance can be after moving it. No model fits better than one
+    # that contains it, so these hold until a term is added, and under separation too.
+    floors: dict[str, float] = field(default_factory=lambda: defaultdict(lambda: -np.inf))
+    # By term: how the risks changed when dropping it was last fitted, and the deviance lost.
+    # Under separation, the linearised change and Wald's statistic say nothing of either.
+    tried: dict[str, tuple[np.ndarray, float]] = field(default_factory=dict)
 
     def criterion(self, state: _State) -> float:
         return state.fit.deviance + self.k * state.matrix.shape[1]
 
     def best_move(self, state: _State, add: bool, drop: bool) -> tuple[_Move, _State] | None:
-        moves = [*(self._drops(state) if drop else ()), *(self._additions(state) if add else ())]
-
-        def cost(move: _Move) -> float:
-            width = len(self.design.columns[move.name])
-            return self.k * (state.matrix.shape[1] + (width if move.action == "add" else -width))
-
         best, found = self.criterion(state) - _LEAST_GAIN, None
-        for move in sorted(moves, key=lambda move: move.guess + cost(move)):
-            if max(move.bound, self._nested_bound(state, move)) + cost(move) > best + _SLACK:
-                continue
-            if self._entropy_bound(state, move) + cost(move) > best + _SLACK:
-                continue
-            try:
-                after = self._make(state, move, best + _SLACK - cost(move))
-            except AboveCeilingError as hopeless:
-                self.refitted[move.name] = set(state.names) ^ {move.name}, hopeless.least_deviance
-                continue
-            self.refitted[move.name] = set(after.names), after.fit.deviance
-            if self.criterion(after) < best:
-                best, found = self.criterion(after), (move, after)
+        for candidates in [self._drops] * drop + [self._additions] * add:
+            for move in sorted(candidates(state, best), key=lambda move: move.guess + move.cost):
+                after = self._attempt(state, move, best + _SLACK - move.cost)
+                if after and self.criterion(after) < best:
+                    best, found = self.criterion(after), (move, after)
+        if found and found[0].action == "add":
+            self.floors.clear()
+            self.tried.clear()
+        if found:
+            self.floors[found[0].name] = state.fit.deviance
         return found
 
-    def _places(self, state: _State) -> dict[str, slice]:
-        """Where each term's coefficients are in the current fit."""
-        ends = np.cumsum([1, *(len(self.design.columns[name]) for name in state.names)]).tolist()
-        return {name: slice(*ends[at : at + 2]) for at, name in enumerate(state.names)}
-
-    def _drops(self, state: _State) -> Iterator[_Move]:
-        """If no row's log-odds move by more than m, a drop costs at least Wald / (1 + m)."""
+    def _drops(self, state: _State, best: float) -> Iterator[_Move]:
         fit = state.fit
-        reach = self.reach[self.design.columns_of(state.names)]
-        for name, own in self._places(state).items():
-            pull = _divide(fit.covariance[own, own], fit.coefficients[own])
-            change = -fit.covariance[:, own] @ pull
-            wald = fit.coefficients[own] @ pull
-            least = wald / (1 + np.abs(change) @ reach)
-            yield _Move("drop", name, fit.deviance + wald, fit.deviance + least, change)
 
-    def _additions(self, state: _State) -> Iterator[_Move]:
-        """If m < 1, an addition gains at most its score statistic × min(2, 1 / (1 - m))."""
+        def shift(own: slice) -> np.ndarray:
+            return state.matrix @ fit.change_without(own)
+
+        for name, own in self._places(state.names).items():
+            cost = self.k * (state.matrix.shape[1] - (own.stop - own.start))
+            if self.floors[name] + cost <= best + _SLACK:
+                coefficients = fit.coefficients[own]
+                lost = coefficients @ divide(fit.covariance[own, own], coefficients)
+                if name in self.tried:
+                    lost = max(lost, self.tried[name][1])
+                yield _Move("drop", name, cost, fit.deviance + lost, partial(shift, own))
+
+    def _additions(self, state: _State, best: float) -> Iterator[_Move]:
         design, fit = self.design, state.fit
-        outside = [name for name in design.names if name not in state.names]
-        if not outside:
-            return
-        reach = self.reach[design.columns_of(state.names)]
-        cross = (state.matrix * fit.weights[:, None]).T @ design.matrix
-        regression = fit.covariance @ cross
-        score = (design.outcome - fit.risk) @ design.matrix
-        diagonal = fit.weights @ self.squares
-        for name in outside:
-            own = slice(design.columns[name][0], design.columns[name][-1] + 1)
-            information = (
-                diagonal[own, None]
-                if own.stop - own.start == 1
-                else information_of(design.matrix[:, own], fit.weights)
-            )
-            added = _divide(information - cross[:, own].T @ regression[:, own], score[own])
-            change = -regression[:, own] @ added
-            most = np.abs(change) @ reach + np.abs(added) @ self.reach[own]
-            gain = score[own] @ added
-            bound = fit.deviance - gain / max(1 - most, 0.5) if most < 1 else -np.inf
-            yield _Move("add", name, fit.deviance - gain, bound, np.concatenate([change, added]))
+        costs = {
+            name: self.k * (state.matrix.shape[1] + len(columns))
+            for name, columns in design.columns.items()
+            if name not in state.names
+        }
+        names = [name for name, cost in costs.items() if self.floors[name] + cost <= best + _SLACK]
+        outside = design.matrix[:, design.columns_of(names)]
+        weighted = outside.T * fit.weights
+        cross = weighted @ state.matrix
+        regression = cross @ fit.covariance
+        score = (design.outcome - fit.balanced) @ outside
 
-    def _nested_bound(self, state: _State, move: _Move) -> float:
-        """No model fits better than one that contains it. This holds under separation too."""
-        larger, deviance = self.refitted.get(move.name, (None, -np.inf))
-        return deviance if larger and larger >= set(state.names) ^ {move.name} else -np.inf
+        def shift(own: slice, added: np.ndarray) -> np.ndarray:
+            return outside[:, own] @ added - state.matrix @ (added @ regression[own])
 
-    def _entropy_bound(self, state: _State, move: _Move) -> float:
-        fit, width = state.fit, state.matrix.shape[1]
-        shift = state.matrix @ move.change[:width]
+        for name, own in self._places(names).items():
+            information = weighted[own] @ outside[:, own] - cross[own] @ regression[own].T
+            added = divide(information, score[own])
+            guess = fit.deviance - score[own] @ added
+            yield _Move("add", name, costs[name], guess, partial(shift, own, added))
+
+    def _places(self, names: list[str]) -> dict[str, slice]:
+        """Where each term's coefficients are in a model of these terms."""
+        ends = np.cumsum([1, *(len(self.design.columns[name]) for name in names)]).tolist()
+        return {name: slice(*ends[at : at + 2]) for at, name in enumerate(names)}
+
+    def _attempt(self, state: _State, move: _Move, ceiling: float) -> _State | None:
+        """The model after a move, unless its deviance is sure to be above `ceiling`."""
+        bounds = self._bounds(state, move)
+        while self.floors[move.name] <= ceiling and (bound := next(bounds, None)) is not None:
+            self.floors[move.name] = max(self.floors[move.name], bound)
+        if self.floors[move.name] > ceiling:
+            return None
+        try:
+            after = self._make(state, move, ceiling)
+        except AboveCeilingError as hopeless:
+            least, risk, made = entropy_bound(hopeless.risk), hopeless.risk, None
+        else:
+            least, risk, made = after.fit.deviance, after.fit.balanced, after
+        self.floors[move.name] = least
+        if move.action == "drop":
+            self.tried[move.name] = risk - state.fit.balanced, least - state.fit.deviance
+        return made
+
+    def _bounds(self, state: _State, move: _Move) -> Iterator[float]:
+        """Lower bounds on the deviance after a move, the cheapest first."""
+        fit = state.fit
         if move.action == "add":
-            shift += self.design.matrix[:, self.design.columns[move.name]] @ move.change[width:]
-        # Part of a dropping step still satisfies the smaller model's equations.
-        for length in (1,) if move.action == "add" else (1, 0.5, 0.25, 0.1):
-            if (bound := entropy_bound(fit.risk + length * fit.weights * shift)) > -np.inf:
-                return bound
-        return -np.inf
+            yield entropy_bound(fit.balanced + fit.weights * move.shift())
+            return
+        if move.name in self.tried:
+            yield _bound_along(fit.balanced, self.tried[move.name][0])
+        yield _bound_along(fit.balanced, fit.weights * move.shift())
 
     def _make(self, state: _State, move: _Move, ceiling: float) -> _State:
-        fit, guess, outcome = state.fit, None, self.design.outcome
+        fit, outcome = state.fit, self.design.outcome
         names = [name for name in state.names if name != move.name]
         names += [move.name] * (move.action == "add")
         matrix = self.design.matrix[:, self.design.columns_of(names)]
-        if move.action == "add":
-            added = self.design.matrix[:, self.design.columns[move.name]]
-            start = np.r_[fit.coefficients, np.zeros(added.shape[1])]
-            cross = (added.T * fit.weights) @ state.matrix
-            if fit.runaway is None:
-                own = information_of(added, fit.weights)
-                guess = np.block([[fit.information, cross.T], [cross, own]])
+        if move.action == "drop":
+            kept = np.delete(np.arange(state.matrix.shape[1]), self._places(state.names)[move.name])
+            fit = fit_without(fit, kept, matrix, outcome, _FIT_TOLERANCE, ceiling)
         else:
-            kept = np.delete(np.arange(len(move.change)), self._places(state)[move.name])
-            start = (fit.coefficients + move.change)[kept]
-            guess = fit.information[np.ix_(kept, kept)]
-            if np.abs(state.matrix @ move.change).max() > 5:
-                start, guess = best_start(matrix, outcome, [start, fit.coefficients[kept]]), None
-        fit = fit_logistic(matrix, outcome, start, guess, _FIT_TOLERANCE, ceiling)
+            added = matrix[:, state.matrix.shape[1] :]
+            start = np.r_[fit.coefficients, np.zeros(added.shape[1])]
+            cross, own = (added.T * fit.weights) @ state.matrix, information_of(added, fit.weights)
+            nearby = fit.weights, np.block([[fit.information, cross.T], [cross, own]])
+            fit = fit_logistic(matrix, outcome, start, nearby, _FIT_TOLERANCE, ceiling)
         return _State(names, matrix, fit)
 
 
-def _divide(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    if len(vector) == 1:
-        return vector / max(matrix[0, 0], 1e-100)
-    try:
-        return solve(cholesky(matrix), vector)
-    except np.linalg.LinAlgError:
-        return np.linalg.lstsq(matrix, vector, rcond=None)[0]
+def _bound_along(risk: np.ndarray, change: np.ndarray) -> float:
+    """Any part of a dropping step satisfies the smaller model's equations, if it leaves risks."""
+    for length in (1, 0.5, 0.25, 0.1):
+        if (bound := entropy_bound(risk + length * change)) > -np.inf:
+            break
+    return bound
