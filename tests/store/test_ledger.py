@@ -8,6 +8,7 @@ from carecast_store.batches import KeyReusedError, Upload
 from carecast_store.errors import InputError
 from carecast_store.ledger import LeaseLostError, Priority
 from carecast_store.schema.work import jobs
+from carecast_store.uploaded import copy_uploads
 
 LAPSED = -1
 
@@ -92,10 +93,11 @@ def test_an_idempotency_key_gives_its_submitter_the_same_batch(connection):
         send(connection, b"b")
 
 
-def test_an_upload_comes_back_whole_and_stays_inside_its_folder(connection, tmp_path):
+def test_an_upload_comes_back_whole_under_its_name_alone(connection):
     content = bytes(range(256)) * 40_000
     batch_id = send(connection, content, name="../../notes.csv")
-    (path,) = batches.write_uploads(connection, batch_id, tmp_path)
-    assert (path, path.read_bytes()) == (tmp_path / "0" / "notes.csv", content)
+    (source,) = copy_uploads(connection, batch_id, io.BytesIO())
+    with source.open() as stream:
+        assert (source.name, stream.read()) == ("notes.csv", content)
     with pytest.raises(InputError, match="printable name"):
         send(connection, b"", name="..")

@@ -1,4 +1,5 @@
 import io
+import tempfile
 
 import pytest
 
@@ -47,6 +48,19 @@ def test_a_second_attempt_goes_on_where_the_first_stopped(service, monkeypatch):
     assert (batch["state"], batch["rows"], batch["refused"]) == ("done", {"notes": 10}, 1)
     assert (refusal.file, refusal.line, refusal.column) == ("notes.csv", 12, "time")
     assert (counts(service)["notes"], counts(service)["mentions"]) == (10, 10)
+
+
+def test_a_load_has_no_file_that_a_killed_worker_would_leave(service, monkeypatch, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    files = {"notes.csv": notes_csv(3), "patients.csv": b"patient_id\np0\np1\n"}
+    batch_id = loading.submit(service, [Upload(n, io.BytesIO(c)) for n, c in files.items()], "feed")
+    seen_midway = []
+    service.listeners.append(lambda: seen_midway.append(list(scratch.iterdir())))
+    run_next(service, "runner", 1)
+    assert seen_midway == [[]]
+    with service.database.read() as connection:
+        assert batches.get_batch(connection, batch_id)["rows"] == {"notes": 3, "patients": 2}
 
 
 def test_an_interrupted_load_can_be_run_again(service, monkeypatch, tmp_path):

@@ -14,8 +14,10 @@ from carecast_store.chunks import Chunk
 from carecast_store.database import Connection
 from carecast_store.ledger import Priority
 from carecast_store.reading import ReadOptions, read_records
+from carecast_store.reading.sources import Source
 from carecast_store.records import TABLES
 from carecast_store.schema.base import now
+from carecast_store.uploaded import copy_uploads
 from carecast_workers import lexicons
 from carecast_workers.attempts import Attempt, runner_name
 from carecast_workers.queuing import queue_extraction, queue_scoring
@@ -49,15 +51,16 @@ def submit(
 
 def load_upload(attempt: Attempt) -> None:
     batch_id = _batch_of(attempt)
-    with tempfile.TemporaryDirectory(prefix="carecast-") as folder:
+    # The copy has no name, so nothing of it outlives a worker that is killed.
+    with tempfile.TemporaryFile() as copy:
         with attempt.service.database.read() as connection:
-            paths = batches.write_uploads(connection, batch_id, Path(folder))
+            files = copy_uploads(connection, batch_id, copy)
             batch = batches.get_batch(connection, batch_id)
-        if batch is None or not paths:
+        if batch is None or not files:
             _abandon(attempt)
             return
         options = attempt.service.settings.read_options(**batch["options"])
-        _load(attempt, paths, options, batch["steps_done"], batch["rows"], lambda rows: None)
+        _load(attempt, files, options, batch["steps_done"], batch["rows"], lambda rows: None)
 
 
 def load_files(
@@ -83,7 +86,7 @@ def load_files(
 
 def _load(
     attempt: Attempt,
-    paths: Sequence[Path],
+    paths: Sequence[Path | Source],
     options: ReadOptions,
     steps_done: int,
     loaded: dict[str, int],
