@@ -3,7 +3,7 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +16,28 @@ from carecast_store.errors import InputError
 Connection = sa.Connection
 SQLITE_FILE = "carecast.db"
 _SQLITE_WAIT_SECONDS = 120
+# Left to the system, a vanished machine's transaction would keep its locks for two hours.
+_KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+_CAUSES = {
+    "42501": "its user lacks a privilege; make them the owner of the database",
+    "42P01": "its tables are gone; restore a backup, or restart carecast to begin anew",
+}
 
 
 class DatabaseUnavailableError(InputError):
-    def __init__(self) -> None:
-        super().__init__(
-            "the database did not answer, or has no room: check that it is running, "
-            "and CARECAST_DATABASE_URL or CARECAST_HOME"
-        )
+    def __init__(self, database: "Database", cause: str) -> None:
+        super().__init__(f"cannot use {database}: {cause}")
 
 
 class Database:
     def __init__(self, home: Path, url: str | None = None) -> None:
         self.engine = _postgresql(url) if url else _sqlite(home)
+
+    def __str__(self) -> str:
+        url = self.engine.url
+        if url.get_backend_name() == "sqlite":
+            return f"the SQLite database {url.database}"
+        return f"the PostgreSQL database {url.database} on {url.host or 'this machine'}"
 
     def migrate(self) -> None:
         with self.read() as connection:
@@ -57,17 +66,22 @@ class Database:
 
     @contextmanager
     def _transaction(self, on_sqlite: str, on_postgresql: str | None) -> Iterator[Connection]:
+        connection, driver = None, self.engine.dialect.loaded_dbapi
         try:
             with self.engine.begin() as connection:
                 if opening := on_postgresql if is_postgresql(connection) else on_sqlite:
                     connection.exec_driver_sql(opening)
                 yield connection
-        except (
-            sa.exc.OperationalError,
-            sa.exc.TimeoutError,
-            self.engine.dialect.loaded_dbapi.OperationalError,
-        ) as error:
-            raise DatabaseUnavailableError from error
+        except (sa.exc.OperationalError, sa.exc.TimeoutError, driver.OperationalError) as error:
+            # The driver's own words may quote a row, unless it never connected.
+            cause = "it did not answer, or has no room"
+            if connection is None and isinstance(error, sa.exc.OperationalError):
+                cause = str(error.orig).partition("\n")[0]
+            raise DatabaseUnavailableError(self, cause) from error
+        except sa.exc.ProgrammingError as error:
+            if (state := getattr(error.orig, "sqlstate", None)) in _CAUSES:
+                raise DatabaseUnavailableError(self, _CAUSES[state]) from error
+            raise
 
 
 def is_postgresql(connection: Connection) -> bool:
@@ -95,22 +109,45 @@ def _engine(url: sa.URL, **options: Any) -> sa.Engine:
     )
 
 
-def _postgresql(url: str) -> sa.Engine:
-    if not url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        raise InputError(
-            "CARECAST_DATABASE_URL must begin postgresql://; leave it unset to use SQLite"
-        )
-    return _engine(
-        sa.make_url(url).set(drivername="postgresql+psycopg"),
+def _postgresql_url(text: str) -> sa.URL:
+    with suppress(ValueError, sa.exc.ArgumentError):
+        url = sa.make_url(text)
+        # After a bare @, the rest of a password is taken for the host, which messages name.
+        stray = "@" in f"{url.host}{url.database}"
+        if url.drivername in ("postgresql", "postgres", "postgresql+psycopg") and not stray:
+            return url.set(drivername="postgresql+psycopg")
+    raise InputError(
+        "CARECAST_DATABASE_URL must be like postgresql://user@host/database, with any signs in "
+        "its password percent-encoded; leave it unset to use SQLite"
+    )
+
+
+def _postgresql(text: str) -> sa.Engine:
+    url = _postgresql_url(text)
+    options = [
+        # Statistics lag behind a bulk load, and would have each look-up scan its table.
+        "-c enable_seqscan=off -c jit=off",
+        *(f"-c tcp_{name}={value}" for name, value in _KEEPALIVES.items()),
+        *url.normalized_query.get("options", ()),
+    ]
+    engine = _engine(
+        url,
         pool_pre_ping=True,
         connect_args={
             "connect_timeout": 5,
             "client_encoding": "utf8",
-            # Statistics lag behind a bulk load, and would have each look-up scan its table.
-            "options": "-c enable_seqscan=off -c jit=off",
+            "options": " ".join(options),
             "prepare_threshold": None,
+            **_KEEPALIVES,
         },
     )
+
+    @sa.event.listens_for(engine, "connect")
+    def check_encoding(connection: Any, _: object) -> None:
+        if connection.info.parameter_status("server_encoding") != "UTF8":
+            raise InputError("the PostgreSQL database must be created with ENCODING 'UTF8'")
+
+    return engine
 
 
 def _sqlite(home: Path) -> sa.Engine:
