@@ -1,5 +1,6 @@
 """A backup is a zip of one Parquet file for each table, so either database can restore it."""
 
+import os
 import zipfile
 from pathlib import Path
 from typing import IO, Any
@@ -26,14 +27,21 @@ _FILES_AT_ONCE = 4
 def back_up(database: Database, path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists already: name a new file")
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}")
     partial = path.with_name(f"{path.name}.partial")
     partial.touch(mode=0o600)
     try:
-        with zipfile.ZipFile(partial, "w") as archive, database.read() as connection:
-            archive.writestr(_REVISION, migrations.HEAD)
-            for table in metadata.sorted_tables:
-                with archive.open(f"{table.name}.parquet", "w", force_zip64=True) as file:
-                    _write_table(connection, table, file)
+        with partial.open("wb") as file:
+            with zipfile.ZipFile(file, "w") as archive, database.read() as connection:
+                # As when a scheduled job lacks the service's settings.
+                if not _is_in_use(connection):
+                    raise InputError(
+                        f"{database} is empty: check CARECAST_DATABASE_URL and CARECAST_HOME"
+                    )
+                _write_tables(connection, archive)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -46,7 +54,9 @@ def restore(database: Database, path: Path) -> None:
             if _REVISION not in archive.namelist() or archive.testzip():
                 raise zipfile.BadZipFile
             take_turns(connection, "migrate")
-            _drop_unused_store(connection)
+            if _is_in_use(connection):
+                raise InputError(f"{database} is not empty: restore into a new folder or database")
+            _reflect(connection).drop_all(connection)
             migrations.upgrade(connection, archive.read(_REVISION).decode())
             for table in _reflect(connection).sorted_tables:
                 if table.name != "alembic_version":
@@ -64,12 +74,12 @@ def _reflect(connection: Connection) -> sa.MetaData:
     return found
 
 
-def _drop_unused_store(connection: Connection) -> None:
-    existing = _reflect(connection)
-    for name, table in existing.tables.items():
-        if name not in _FILLED_ON_OPENING and connection.execute(sa.select(table).limit(1)).first():
-            raise InputError("this store is not empty: restore into a new folder or database")
-    existing.drop_all(connection)
+def _is_in_use(connection: Connection) -> bool:
+    return any(
+        connection.scalar(sa.select(sa.exists().select_from(table)))
+        for name, table in _reflect(connection).tables.items()
+        if name not in _FILLED_ON_OPENING
+    )
 
 
 def _holds_files(table: sa.Table) -> bool:
@@ -84,11 +94,19 @@ def _as_stored(column: sa.Column[Any]) -> sa.ColumnElement[Any]:
     return column
 
 
+def _write_tables(connection: Connection, archive: zipfile.ZipFile) -> None:
+    archive.writestr(_REVISION, migrations.HEAD)
+    for table in metadata.sorted_tables:
+        with archive.open(f"{table.name}.parquet", "w", force_zip64=True) as file:
+            _write_table(connection, table, file)
+
+
 def _write_table(connection: Connection, table: sa.Table, file: IO[bytes]) -> None:
     query = sa.select(*map(_as_stored, table.c)).limit(0 if table.name in _LEFT_EMPTY else None)
     schema = arrow_schema(query.selected_columns)
     size = _FILES_AT_ONCE if _holds_files(table) else _ROWS_AT_ONCE
-    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+    # Statistics would be kept in memory for every group of rows, until the file ends.
+    with pq.ParquetWriter(file, schema, compression="zstd", write_statistics=False) as writer:
         for rows in connection.execute(query.execution_options(yield_per=size)).partitions():
             columns = map(list, zip(*rows, strict=True))
             writer.write_table(pa.table(list(columns), schema=schema))
@@ -97,7 +115,8 @@ def _write_table(connection: Connection, table: sa.Table, file: IO[bytes]) -> No
 def _read_table(connection: Connection, table: sa.Table, file: IO[bytes]) -> None:
     stored = pq.ParquetFile(file)
     for group in range(stored.num_row_groups):
-        rows: pa.Table = stored.read_row_group(group)
+        # In order: a step back in a zip's member reads it again from its start.
+        rows: pa.Table = stored.read_row_group(group, use_threads=False)
         if _holds_files(table):
             connection.execute(table.insert(), rows.to_pylist())
         else:

@@ -48,3 +48,9 @@ def test_nothing_is_overwritten_and_a_damaged_backup_is_refused(service, tmp_pat
     with pytest.raises(InputError, match="damaged"):
         backups.restore(service.database, backup)
     assert contents(service.database) == before
+
+
+def test_an_unused_store_is_not_passed_off_as_a_backup(service, tmp_path):
+    with pytest.raises(InputError, match="is empty: check CARECAST_DATABASE_URL"):
+        backups.back_up(service.database, tmp_path / "backup")
+    assert list(tmp_path.glob("backup*")) == []

@@ -1,7 +1,7 @@
 """Commands that fill and tend the store: load, status, erase, backup and restore."""
 
 import json
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -130,7 +130,8 @@ def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist
 
     with Service() as service:
         back_up(service.database, file)
-    say(f"Wrote {file}. It holds patients' records: keep it as you keep the database.")
+    say(f"Copied {service.database} to {file}.")
+    say("It holds patients' records: keep it as you keep the database.")
 
 
 @app.command()
@@ -139,5 +140,7 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
     from carecast_store import backups
     from carecast_workers.settings import Settings
 
-    backups.restore(Settings().database(), file)
-    say("Restored. Erasures made since the backup must be made again.")
+    with closing(Settings().database()) as database:
+        backups.restore(database, file)
+    say(f"Restored to {database}.")
+    say("Repeat what was done since the backup: batches, erasures, and any access taken away.")
