@@ -1,5 +1,7 @@
 """Remove every row that concerns one patient."""
 
+import re
+import time
 from collections import defaultdict
 
 import sqlalchemy as sa
@@ -16,9 +18,11 @@ from carecast_store.schema.scoring import (
     scores,
     standings,
 )
-from carecast_store.schema.work import jobs, touched
+from carecast_store.schema.work import batches, jobs, refusals, touched
 from carecast_store.sql import among
 from carecast_store.versions import count_records
+
+_ERASED_FILE = "(erased)"
 
 
 def erase(connection: Connection, patient_id: str) -> int:
@@ -35,6 +39,7 @@ def erase(connection: Connection, patient_id: str) -> int:
     for table in (scores, alerts, standings, touched):
         connection.execute(table.delete().filter_by(patient_id=patient_id))
     audit.forget_patient(connection, patient_id)
+    _erase_file_names(connection, patient_id)
     return removed
 
 
@@ -52,8 +57,32 @@ def erase_from_jobs(connection: Connection, patient_id: str) -> None:
 def purge_journal(database: Database) -> None:
     """SQLite has zeroed the deleted rows, but its write-ahead log still holds older pages."""
     with database.engine.connect() as connection:
-        if not is_postgresql(connection):
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        if is_postgresql(connection):
+            return
+        # Writers wait while this waits for a long reader, so it tries briefly and often.
+        connection.detach()
+        connection.exec_driver_sql("PRAGMA busy_timeout=500")
+        while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+            time.sleep(1)
+
+
+def _erase_file_names(connection: Connection, patient_id: str) -> None:
+    """A note's file may be named for its patient. All of the name goes: the rest is theirs too."""
+    # P12 is in P12_letter.txt and P12a.txt, but not in P123.txt.
+    before, after = (
+        r"\d" if end.isdigit() else r"[^\W\d_]" for end in (patient_id[0], patient_id[-1])
+    )
+    named = re.compile(f"(?<!{before}){re.escape(patient_id)}(?!{after})", re.IGNORECASE).search
+    files = filter(named, connection.scalars(sa.select(refusals.c.file).distinct()))
+    theirs = among(connection, refusals.c.file, files)
+    connection.execute(refusals.update().where(theirs).values(file=_ERASED_FILE))
+    skipping = sa.select(*batches.c["id", "skipped"]).where(
+        sa.cast(batches.c.skipped, sa.Text) != "{}"
+    )
+    for batch in connection.execute(skipping).all():
+        if any(map(named, batch.skipped)):
+            kept = {file: why for file, why in batch.skipped.items() if not named(file)}
+            connection.execute(batches.update().filter_by(id=batch.id).values(skipped=kept))
 
 
 def _erase_records(connection: Connection, name: str, patient_id: str) -> int:

@@ -1,12 +1,17 @@
+import io
+import threading
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from carecast_store import audit, batches, frames, runs, status
+from carecast_store.batches import Upload
 from carecast_store.schema import metadata
 from carecast_store.schema.work import jobs
-from carecast_workers import embedded, scoring
+from carecast_workers import embedded, loading, scoring
 from carecast_workers.erasing import erase_patient
+from carecast_workers.service import Service
+from carecast_workers.settings import Settings
 from tests.workers.clinic import active_alerts, ago, deploy, patient, scores_of, send, submit
 
 GONE = "Zq7gone"
@@ -92,3 +97,33 @@ def test_an_upload_that_cannot_be_loaded_is_discarded(service):
     assert GONE not in everything(service)
     with service.database.read() as connection:
         assert batches.get_batch(connection, batch_id)["state"] == "failed"
+
+
+def test_files_named_for_the_patient_are_no_longer_named(service):
+    names = ["P12_Smith.txt", "p12 letter.pdf", "P123_Jones.txt"]
+    batch_id = loading.submit(service, [Upload(n, io.BytesIO(b"Calm.")) for n in names], "feed")
+    embedded.finish_jobs(service)
+    with service.database.write() as connection:
+        batches.record_skipped(connection, batch_id, {"P12/scan.png": "why", "README": "why"})
+    assert "Smith" in everything(service)
+
+    erase_patient(service, "P12\r", "admin")
+
+    left = everything(service)
+    assert not any(gone in left for gone in ("Smith", "p12 letter", "scan.png"))
+    assert "P123_Jones.txt" in left and "README" in left
+
+
+def test_sqlites_log_is_purged_once_a_long_reader_has_finished(tmp_path):
+    with Service(Settings(home=tmp_path)) as service:
+        send(service, patient(GONE))
+        erasing = threading.Thread(target=erase_patient, args=(service, GONE, "admin"))
+        with service.database.read() as reader:
+            status.counts(reader)
+            erasing.start()
+            erasing.join(1)
+            # Other writers are not held up meanwhile.
+            send(service, patient("kept"))
+            assert erasing.is_alive()
+        erasing.join()
+        assert not any(GONE.encode() in file.read_bytes() for file in tmp_path.glob("*"))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from carecast_store import audit, batches, erasure, ledger, runs
 from carecast_store.database import take_turns
+from carecast_store.errors import InputError
 from carecast_store.ledger import Priority
 from carecast_store.spreadsheet import safe_cell
 from carecast_workers.attempts import run_next, runner_name
@@ -26,6 +27,9 @@ class Erased:
 
 
 def erase_patient(service: Service, patient_id: str, by: str) -> Erased:
+    # As the readers do, so that an id pasted with a space or a line end is found.
+    if not (patient_id := patient_id.strip()):
+        raise InputError("give the patient's id")
     discarded = _clear_uploads(service)
     with service.database.write() as connection:
         erasure.erase_from_jobs(connection, patient_id)
@@ -34,6 +38,7 @@ def erase_patient(service: Service, patient_id: str, by: str) -> Erased:
         run_ids = [run["id"] for run in runs.list_runs(connection, limit=None)]
         folders = runs.saved_folders(connection)
     files = sum(_erase_from_run(service, run_id, patient_id) for run_id in run_ids)
+    erasure.purge_journal(service.database)
     for path in (path for folder in folders for path in folder.rglob("*.csv")):
         if remaining := _without(path.read_bytes(), patient_id):
             rewritten = path.with_name(f"{path.name}.new")
@@ -41,7 +46,6 @@ def erase_patient(service: Service, patient_id: str, by: str) -> Erased:
             rewritten.write_bytes(remaining)
             rewritten.replace(path)
             files += 1
-    erasure.purge_journal(service.database)
     return Erased(records, files, [folder for folder in folders if not folder.is_dir()], discarded)
 
 
