@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import ssl
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +14,7 @@ from redis import Redis, RedisError
 JOB_TASK = "carecast.job"
 SWEEP_TASK = "carecast.sweep"
 _TIMEOUT_SECONDS = 2
+_WAITS = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
 _REST_SECONDS = 2
 _log = logging.getLogger(__name__)
 
@@ -34,12 +36,11 @@ def celery_app(url: str) -> Celery:
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
         broker_connection_timeout=_TIMEOUT_SECONDS,
-        broker_transport_options={
-            "socket_timeout": _TIMEOUT_SECONDS,
-            "socket_connect_timeout": _TIMEOUT_SECONDS,
-            "max_retries": 0,
-        },
+        broker_transport_options={**_WAITS, "max_retries": 0},
     )
+    if url.startswith("rediss:"):
+        # Left alone, kombu accepts any certificate.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     return app
 
 
@@ -68,9 +69,8 @@ class Broker:
         return sum(name.endswith(here) for reply in replies for name in reply)
 
     def is_up(self) -> bool:
-        waits = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
         try:
-            with Redis.from_url(self._url, retry=None, **waits) as client:
+            with Redis.from_url(self._url, retry=None, **_WAITS) as client:
                 return bool(client.ping())
         except RedisError:
             return False

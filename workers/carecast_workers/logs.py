@@ -20,7 +20,8 @@ class _JsonLines(logging.Formatter):
             **getattr(record, "fields", {}),
         }
         if record.name == "py.warnings":
-            entry["message"] = record.getMessage().partition(": ")[0]
+            # Its place and its class.
+            entry["message"] = ": ".join(record.getMessage().split(": ")[:2])
         if record.exc_info and (error := record.exc_info[1]):
             entry |= {"error": describe(error), "trace": trace(error)}
         return json.dumps(entry, default=str)

@@ -22,4 +22,5 @@ def actor() -> str:
 
 
 def usable_cores() -> int:
-    return min(os.cpu_count() or 1, _MOST_PROCESSES)
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, _MOST_PROCESSES)
