@@ -4,10 +4,12 @@ import codecs
 import gzip
 import io
 import json
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import IO
 
 from fastapi import HTTPException
@@ -16,12 +18,14 @@ from carecast.web.limits import SMALL_BODY_BYTES
 from carecast.web.settings import WebSettings
 from carecast_store.batches import Upload
 from carecast_store.principals import Principal
+from carecast_store.reading.file_types import stated_rows
 from carecast_store.records import TABLES
 from carecast_workers import loading
 from carecast_workers.service import Service
 
 UNPACKED_TIMES_LIMIT = 8
 _BLOCK_BYTES = 2**20
+_ZIP, _PARQUET = b"PK\x03\x04", b"PAR1"
 # The load refuses such a file by name, and takes the others.
 _DAMAGED = (OSError, EOFError, RuntimeError, ValueError, zlib.error, zipfile.BadZipFile)
 _JSON_SHAPE = (
@@ -43,7 +47,9 @@ def accept(
     """Gives the batch's id, once its files are safe in the database."""
     if not uploads:
         raise HTTPException(422, "send at least one file, in a form field named files")
-    _check_size(uploads, settings)
+    tally = _Tally(settings)
+    for upload in uploads:
+        tally.add_file(upload.file_name, upload.content)
     return loading.submit(
         service,
         uploads,
@@ -77,35 +83,61 @@ def check_json(body: IO[bytes], *, keyed_by_table: bool) -> None:
         raise HTTPException(422, _JSON_SHAPE)
 
 
-def _check_size(uploads: Sequence[Upload], settings: WebSettings) -> None:
-    """Rows are counted without parsing: as line ends, or in JSON as opening braces."""
-    most_bytes = UNPACKED_TIMES_LIMIT * settings.max_batch_bytes
-    rows = unpacked = 0
-    for name, stream in (member for upload in uploads for member in _unpacked(upload)):
-        mark = b"{" if name.lower().removesuffix(".gz").endswith(".json") else b"\n"
-        rows -= 1  # a header, or the object around the tables
+class _Tally:
+    """A batch's rows and unpacked bytes, refused as soon as either is past its limit."""
+
+    def __init__(self, settings: WebSettings) -> None:
+        self._most_rows = settings.max_batch_rows
+        self._most_bytes = UNPACKED_TIMES_LIMIT * settings.max_batch_bytes
+        self._rows = self._bytes = 0
+
+    def add_file(self, name: str, content: IO[bytes], *, zipped: bool = False) -> None:
+        """Rows are counted without parsing: in text as line ends, or in JSON as opening braces."""
         with suppress(*_DAMAGED):
-            while block := stream.read(_BLOCK_BYTES):
-                rows, unpacked = rows + block.count(mark), unpacked + len(block)
-                if rows > settings.max_batch_rows:
-                    limit = f"has more than {settings.max_batch_rows:,} rows"
-                    raise HTTPException(413, f"the batch {limit}: split it")
-                if unpacked > most_bytes:
-                    limit = f"unpacks to more than {most_bytes / 2**20:g} MB"
-                    raise HTTPException(413, f"the batch {limit}: split it")
+            stream = _without_gzip(content)
+            block = stream.read(_BLOCK_BYTES)
+            if block.startswith((_ZIP, _PARQUET)):
+                # These are read from their end, which is slow in a packed stream.
+                with tempfile.TemporaryFile() as copy:
+                    while block:
+                        self._add(0, copy.write(block))
+                        block = stream.read(_BLOCK_BYTES)
+                    self._add_container(name, copy, zipped)
+                return
+            mark = b"{" if _suffix(name) == ".json" else b"\n"
+            self._rows -= 1  # a header, or the object around the tables
+            while block:
+                self._add(block.count(mark), len(block))
+                block = stream.read(_BLOCK_BYTES)
 
-
-def _unpacked(upload: Upload) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
-    name, content = upload.file_name, upload.content
-    content.seek(0)
-    magic = content.read(4)
-    content.seek(0)
-    if magic.startswith(b"\x1f\x8b"):
-        yield name, gzip.GzipFile(fileobj=content, mode="rb")
-    elif magic == b"PK\x03\x04":
-        with suppress(*_DAMAGED), zipfile.ZipFile(content) as archive:
+    def _add_container(self, name: str, content: IO[bytes], zipped: bool) -> None:
+        if _suffix(name) != ".zip":
+            if zipfile.is_zipfile(content):
+                self._add(0, sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
+            self._add(stated_rows(content) or 0, 0)
+        elif not zipped:
+            archive = zipfile.ZipFile(content)
             for member in archive.infolist():
-                with archive.open(member) as stream:
-                    yield member.filename, stream
-    elif magic != b"PAR1":
-        yield name, content
+                # The load refuses the other methods, which unpack with no bound on memory.
+                if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    with suppress(*_DAMAGED), archive.open(member) as stream:
+                        self.add_file(member.filename, stream, zipped=True)
+
+    def _add(self, rows: int, size: int) -> None:
+        self._rows, self._bytes = self._rows + rows, self._bytes + size
+        if self._rows > self._most_rows:
+            raise HTTPException(413, f"the batch has more than {self._most_rows:,} rows: split it")
+        if self._bytes > self._most_bytes:
+            limit = f"{self._most_bytes / 2**20:g} MB"
+            raise HTTPException(413, f"the batch unpacks to more than {limit}: split it")
+
+
+def _suffix(name: str) -> str:
+    return PurePosixPath(name.lower().removesuffix(".gz").removesuffix(".gzip")).suffix
+
+
+def _without_gzip(content: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
+    content.seek(0)
+    magic = content.read(2)
+    content.seek(0)
+    return gzip.GzipFile(fileobj=content, mode="rb") if magic == b"\x1f\x8b" else content

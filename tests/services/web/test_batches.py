@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 
+import pandas as pd
 import pytest
 
 from carecast_store import ledger
@@ -16,6 +17,16 @@ JSON = {"Content-Type": "application/json"}
 
 def patients_csv(count):
     return ("patient_id\n" + "".join(f"p{number}\n" for number in range(count))).encode()
+
+
+def patients_frame(count):
+    return pd.read_csv(io.BytesIO(patients_csv(count)))
+
+
+def patients_workbook(count):
+    saved = io.BytesIO()
+    patients_frame(count).to_excel(saved, index=False)
+    return saved.getvalue()
 
 
 def zipped(name, content):
@@ -125,6 +136,10 @@ def test_what_is_plainly_not_a_batch_is_refused_without_being_echoed(site, reque
         ("patients.csv", patients_csv),
         ("patients.csv.gz", lambda rows: gzip.compress(patients_csv(rows))),
         ("export.zip", lambda rows: zipped("patients.csv", patients_csv(rows))),
+        ("export.zip", lambda rows: zipped("patients.csv.gz", gzip.compress(patients_csv(rows)))),
+        ("patients.parquet", lambda rows: patients_frame(rows).to_parquet()),
+        ("export.zip", lambda rows: zipped("patients.parquet", patients_frame(rows).to_parquet())),
+        ("patients.xlsx", patients_workbook),
         ("all.json", lambda rows: json.dumps({"patients": [{"patient_id": "p"}] * rows})),
     ],
 )
