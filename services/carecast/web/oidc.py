@@ -78,11 +78,16 @@ async def finish(
         # This checks the signature, issuer, audience, expiry and nonce.
         claims = await provider.parse_id_token(token, flow["nonce"])
         identity = f"{claims['iss']} {claims['sub']}"
+        name = _name_in(claims, settings.oidc_name_claim)
+        if name is None and "userinfo_endpoint" in provider.server_metadata:
+            # The standard has a provider give the profile here, and not in the ID token.
+            # Given the token's claims, Authlib checks that the subject is the same.
+            profile = await provider.userinfo(token={**token, "userinfo": claims})
+            name = _name_in(profile, settings.oidc_name_claim)
     except Exception:
         # Authlib lets through the errors of three libraries, and each means the same here.
         _log.exception("single sign-on failed")
         return sign_in_page(request, next, 400, _FAILED)
-    name = _name_in(claims, settings.oidc_name_claim)
     response = await run_in_threadpool(_sign_in, request, service, identity, name, next)
     cookies.set_cookie(request, response, _FLOW, "", 0)
     return response

@@ -23,6 +23,7 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.issuer = f"http://127.0.0.1:{self.server_port}"
         self.redirect_uri, self.claims, self.key, self.codes = redirect_uri, claims, KEY, {}
+        self.profile = {}
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *_):
@@ -34,6 +35,7 @@ class Provider(ThreadingHTTPServer):
             "issuer": self.issuer,
             "authorization_endpoint": f"{self.issuer}/authorize",
             "token_endpoint": f"{self.issuer}/token",
+            "userinfo_endpoint": f"{self.issuer}/profile",
             "jwks_uri": f"{self.issuer}/keys",
             "response_types_supported": ["code"],
             "subject_types_supported": ["public"],
@@ -62,7 +64,7 @@ class Provider(ThreadingHTTPServer):
         claims = {"iss": self.issuer, "aud": CLIENT_ID, "iat": now, "exp": now + 300}
         claims |= {"nonce": asked["nonce"], **self.claims}
         id_token = jwt.encode({"alg": "RS256", "kid": "one"}, claims, self.key)
-        return 200, {"access_token": "unused", "token_type": "Bearer", "id_token": id_token}
+        return 200, {"access_token": "access", "token_type": "Bearer", "id_token": id_token}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -70,6 +72,9 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         if path == "/authorize":
             self.answer(302, {}, Location=self.server.authorize(dict(parse_qsl(query))))
+        elif path == "/profile":
+            assert self.headers["Authorization"] == "Bearer access"
+            self.answer(200, self.server.claims | self.server.profile)
         elif path == "/keys":
             self.answer(200, {"keys": [KEY.as_dict(private=False)]})
         elif path == "/.well-known/openid-configuration":

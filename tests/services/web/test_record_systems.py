@@ -49,6 +49,8 @@ def test_fhir_keeps_the_access_rules(sqlite_clinic):
     searches = [checked(client.get(SEARCH, params={"patient": p})) for p in ("south-high", "none")]
     reads = [client.get(f"{SEARCH}/{score_id}") for score_id in (theirs["id"], 99999)]
 
+    links = [search.pop("link")[0] for search in searches]
+    assert links[1]["relation"] == "self" and links[1]["url"].endswith(f"{SEARCH}?patient=none")
     assert searches[0] == searches[1] and searches[0]["total"] == 0
     assert reads[0].status_code == 404 and checked(reads[0]) == checked(reads[1])
 

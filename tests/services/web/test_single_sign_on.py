@@ -94,6 +94,13 @@ def test_another_claim_may_name_the_user(site, provider):
     assert signed_in_as(browser) == EMAIL
 
 
+@pytest.mark.parametrize("subject, user", [("u1", EMAIL), ("someone else", None)])
+def test_the_address_may_come_from_the_userinfo_endpoint(provider, browser, subject, user):
+    provider.claims, provider.profile = {"sub": "u1"}, provider.claims | {"sub": subject}
+    browser.get(visit_provider(browser))
+    assert signed_in_as(browser) == user
+
+
 @pytest.mark.parametrize("changed", ["state", "code_challenge"])
 def test_an_answer_to_a_different_request_is_refused(browser, changed):
     assert browser.get(visit_provider(browser, **{changed: "x" * 43})).status_code == 400

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
 from fastapi import HTTPException, Query, Request
 from fastapi.responses import JSONResponse
@@ -78,7 +79,14 @@ def search_risk_assessments(
         }
         for score in scores
     ]
-    bundle = {"resourceType": "Bundle", "type": "searchset", "total": len(entries)}
+    # FHIR has a server say which parameters it used, since it passes over any others.
+    used = f"{public_url(request)}/fhir/RiskAssessment?{urlencode({'patient': patient_id})}"
+    bundle = {
+        "resourceType": "Bundle",
+        "type": "searchset",
+        "total": len(entries),
+        "link": [{"relation": "self", "url": used}],
+    }
     # FHIR forbids an empty list.
     return bundle | {"entry": entries} if entries else bundle
 
