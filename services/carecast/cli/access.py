@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -42,7 +42,7 @@ def create_token(
 
     with _store() as connection:
         secret = tokens.create(connection, role, team or (), by=actor(), name=name, days=days)
-    _warn_if_teamless(role, team)
+    _warn_of_teams(role, team)
     print(secret)
 
 
@@ -85,7 +85,7 @@ def add_user(
     chosen = _new_password() if password else None
     with _store() as connection:
         added = users.add(connection, name, role, team or (), by=actor(), password=chosen)
-    _warn_if_teamless(role, team)
+    _warn_of_teams(role, team)
     say(f"Added {added.name}.")
 
 
@@ -107,7 +107,7 @@ def set_role(name: Name, role: Role, team: Teams = None) -> None:
 
     with _store() as connection:
         users.set_role(connection, name, role, team or (), by=actor())
-    _warn_if_teamless(role, team)
+    _warn_of_teams(role, team)
 
 
 @user.command("password")
@@ -153,13 +153,10 @@ def _set_disabled(name: str, disabled: bool) -> None:
 def _store() -> Iterator["Connection"]:
     from carecast_workers.settings import Settings
 
-    database = Settings().database()
-    try:
+    with closing(Settings().database()) as database:
         database.migrate()
         with database.write() as connection:
             yield connection
-    finally:
-        database.close()
 
 
 def _new_password() -> str:
@@ -169,6 +166,17 @@ def _new_password() -> str:
     return typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
 
 
-def _warn_if_teamless(role: str, teams: list[str] | None) -> None:
-    if role == "clinician" and not teams:
+def _warn_of_teams(role: str, teams: list[str] | None) -> None:
+    from carecast_store.caseloads import known_teams
+    from carecast_workers.settings import Settings
+
+    if role != "clinician":
+        return
+    if not teams:
         say("With no --team, this clinician sees no patient.")
+        return
+    with closing(Settings().database()) as database, database.read() as connection:
+        known = {UNASSIGNED}.union(*known_teams(connection).values())
+    for team in teams:
+        if team.strip() not in known:
+            say(f"No record names the team or practice {team!r} yet: it must match exactly.")

@@ -29,6 +29,12 @@ def test_a_clinician_with_no_team_is_warned_about(command):
     assert "sees no patient" in command("token", "create", "--role", "clinician").stderr
 
 
+def test_a_team_that_no_record_names_is_warned_about(command):
+    teams = "--team", "Nroth", "--team", "unassigned"
+    warned = command("user", "add", "nia", "--role", "clinician", *teams).stderr
+    assert "'Nroth'" in warned and "unassigned" not in warned
+
+
 def test_a_user_is_added_changed_and_disabled(site, command):
     browser = site.visitor()
     command("user", "add", "Nia", "--role", "researcher", "--password", input=f"{PASSWORD}\n")
