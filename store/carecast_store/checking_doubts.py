@@ -24,7 +24,7 @@ _OLDEST = timedelta(days=365.25 * 115)
 # Letters and reports are written for a while after a death.
 _AFTER_DEATH = np.timedelta64(30, "D")
 _SHOWN_CODE = re.compile(r"[A-Za-z]{0,2}\d{1,4}[A-Za-z]?|[A-Z]\d\d[0-9A-Z]{1,4}|[a-z]{1,2}|[A-Z]")
-_LOST_ZEROS = "the id differs from one in patients by leading zeros, which spreadsheets drop"
+_LOST_ZEROS = "the id differs from one in patients by leading zeros or .0; export ids as text"
 _EXPECTED = {
     ("stays", "method"): ("emergency", "elective", "transfer", "maternity", "birth"),
     ("contacts", "kind"): ("community", "outpatient", "emergency", "gp"),
@@ -157,6 +157,10 @@ def _times(cells: pa.Array) -> np.ndarray:
     return cells.to_numpy(zero_copy_only=False)
 
 
+def _as_number(name: str) -> str:
+    return name.lstrip("0").removesuffix(".0")
+
+
 class Patients:
     """Whose each row is and when, kept small so that tables can be compared at the end."""
 
@@ -185,8 +189,8 @@ class Patients:
         for rows, deaths in zip(registers, self._deaths, strict=True):
             listed[rows.patients] = True
             birth[rows.patients], death[rows.patients] = rows.times, deaths
-        bare = {name.lstrip("0") for name in compress(self._numbers, listed)}
-        alike = ~listed & np.array([name.lstrip("0") in bare for name in self._numbers], bool)
+        bare = {_as_number(name) for name in compress(self._numbers, listed)}
+        alike = ~listed & np.array([_as_number(name) in bare for name in self._numbers], bool)
         for rows in self._rows:
             if rows.place.table != "patients" and self._deaths:
                 doubt, whose = rows.place.doubt, rows.patients

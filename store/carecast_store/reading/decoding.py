@@ -20,7 +20,10 @@ _PLAINLY_UTF8 = re.compile(
 )
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NOT_TEXT = "is not text in UTF-8, UTF-16 or Windows-1252 throughout; save it as UTF-8"
-_MIXED = "is damaged, or in another encoding than the rest of the file; mend it, and save as UTF-8"
+_MIXED = (
+    "is damaged, or in another encoding than the rest, so the file was not read in full; "
+    "mend the line, and save the file as UTF-8"
+)
 
 
 def _sample(block: bytes) -> bytes:

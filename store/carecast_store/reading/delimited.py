@@ -7,7 +7,6 @@ of the note beside it.
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -17,14 +16,12 @@ from carecast_store.chunks import Refusal
 from carecast_store.reading import limits
 from carecast_store.reading.batches import Batch, Unreadable
 from carecast_store.reading.dialects import find_dialect
-from carecast_store.reading.headers import FOOTER, Header
+from carecast_store.reading.grammar import END, Grammar
+from carecast_store.reading.headers import Header
 from carecast_store.reading.lookalikes import RowShape
 
-_END = rb"(?:\r{0,2}\n|\r)"
-_LINE_END = re.compile(_END)
+_LINE_END = re.compile(END)
 _LINE_BREAK = re.compile(rb"[\r\n]")
-_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
-_QUOTED_ON_ONE_LINE = rb'"[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
 
 _STRAY_QUOTE = "has a stray quote; put quotes round the whole text and double those inside it"
 _SWALLOWED = (
@@ -48,31 +45,7 @@ class _Scanner:
             self.take_line()
         self.line_mark = b"\r" if self.data[self.at - 1 : self.at] == b"\r" else b"\n"
 
-        self.width, self.delimiter = len(dialect.header), dialect.delimiter.encode()
-        self.separator = self.delimiter + b" " * dialect.padded
-        mark, pad = re.escape(self.delimiter), rb" *+" if dialect.padded else b""
-        plain = rb'(?!")[^%b\r\n]*+' % mark
-        cell, short = (rb"%b(?>%b|%b)" % (pad, q, plain) for q in (_QUOTED, _QUOTED_ON_ONE_LINE))
-        row = rb"(?![\r\n])%b(?:%b%b){%d}+%b"
-        self.cell = re.compile(rb"%b(%b|%b)(%b|%b)" % (pad, _QUOTED, plain, mark, _END))
-        self.row = re.compile(row % (cell, mark, cell, self.width - 1, _END))
-        self.text = dialect.text_column
-        self.usual = self.usual_shape()
-        # A line of prose can have as many commas as a row, but has a space after the first.
-        prose = rb'[^"%b\r\n]*+%b ' % (mark, mark)
-        if self.usual is None or re.match(prose, self.data[self.at : self.at + limits.MB]):
-            prose = rb"(?!)"
-        self.prose = re.compile(prose)
-        self.short_rows = re.compile(
-            rb"(?:(?!%b)%b)*+" % (prose, row % (short, mark, short, self.width - 1, _END))
-        )
-        self.ragged_row = re.compile(
-            rb"%b(?:%b%b){0,%d}+%b" % (cell, mark, cell, self.width + 50, _END)
-        )
-        self.filler = re.compile(rb'(?:%b|[\s\x1a%b]|"")*+' % (FOOTER.encode(), mark))
-        # Prose has a space after its commas, so most notes need no closer look.
-        self.unspaced = re.compile(re.escape(self.separator) + rb"(?! )")
-        self.blank_lines = re.compile(rb"[\r\n]++")
+        self.grammar = Grammar(dialect, self.data[self.at : self.at + limits.MB])
 
         self.sound = bytearray()
         self.lines: list[int] = []
@@ -83,12 +56,6 @@ class _Scanner:
         self.latest = self.requoted = b""
         # Whether the last line was the start of a text whose row ends on a later one.
         self.unfinished = False
-
-    def usual_shape(self) -> RowShape | None:
-        """That of the first row, in a table with free text."""
-        if self.text is None or not (rows := self.dialect.whole_rows or self.dialect.below):
-            return None
-        return self.shape([cell.strip().encode() for cell in rows[0]], self.text)
 
     def fill(self) -> None:
         """Hold a batch and the longest allowed row beyond it."""
@@ -133,15 +100,15 @@ class _Scanner:
                 self.skip_rest_of_note(self.awaited)
             elif not self.unfinished and self.take_short_rows(stop):
                 continue
-            elif blank := self.blank_lines.match(self.data, self.at, stop):
+            elif blank := self.grammar.blank_lines.match(self.data, self.at, stop):
                 self.at, self.line = blank.end(), self.line + _count_lines(blank[0])
-            elif row := self.row.match(self.data, self.at):
+            elif row := self.grammar.row.match(self.data, self.at):
                 self.take_long_row(row[0])
             else:
                 self.take_bad_row()
 
     def take_short_rows(self, stop: int) -> bool:
-        found = self.short_rows.match(self.data, self.at, stop)
+        found = self.grammar.short_rows.match(self.data, self.at, stop)
         if not found or not (run := found[0]):
             return False
         count, end = _count_lines(run), len(run.rstrip(b"\r\n"))
@@ -162,39 +129,16 @@ class _Scanner:
         self.take_line()
         return True
 
-    def cells(self, row: bytes) -> list[bytes]:
-        return [cell for cell, _ in self.cell.findall(row)]
-
-    def swallowed(self, row: bytes) -> list[int]:
-        """Which later lines of a row look like rows themselves, counting its first as 0."""
-        if not self.unspaced.search(row, row.find(b'"'), row.rfind(b'"')):
-            return []
-        cells, found, passed = self.cells(row), [], 0
-        for text, cell in enumerate(cells):
-            if cell.startswith(b'"') and len(lines := cell.splitlines()) > 1:
-                if self.unspaced.search(cell):
-                    shape = self.shape(cells, text)
-                    # An empty line may lie between two rows.
-                    filled = [(at, line) for at, line in enumerate(lines) if line]
-                    breaks = pairwise(filled)
-                    found += [passed + at for (_, a), (at, b) in breaks if shape.fits(a, b)]
-                passed += len(lines) - 1
-        return found
-
-    def shape(self, cells: list[bytes], text: int) -> RowShape:
-        text = min(text, self.width - 1)
-        return RowShape((cells + [b""] * self.width)[: self.width], text, self.separator)
-
     def take_long_row(self, row: bytes) -> None:
         count = max(1, row.count(self.line_mark))
-        if inner := self.swallowed(row):
+        if inner := self.grammar.swallowed(row):
             cause = _SWALLOWED.format(self.line, self.line + count - 1)
             for offset in (0, *inner):
                 self.refuse(self.line + min(offset, count - 1), cause)
         elif self.unfinished and self.has_bare_text(row):
             self.refuse(self.line, _BROKEN)
             self.unfinished = self.is_fragment(row)
-        elif self.prose.match(row) and self.is_fragment(row):
+        elif self.grammar.prose.match(row) and self.is_fragment(row, any_id=True):
             self.refuse_row(self.line, row, _BROKEN)
         else:
             self.accept(row, self.line)
@@ -202,74 +146,71 @@ class _Scanner:
         self.at, self.line = self.at + len(row), self.line + count
 
     def has_bare_text(self, row: bytes) -> bool:
-        return row is self.requoted or not self.cells(row)[self.text or 0].startswith(b'"')
+        return row is self.requoted or not self.grammar.cells(row)[
+            self.grammar.text or 0
+        ].startswith(b'"')
 
-    def is_fragment(self, row: bytes) -> bool:
-        return self.usual is not None and not self.usual.bounds_row(row.rstrip(b"\r\n"))
+    def is_fragment(self, row: bytes, any_id: bool = False) -> bool:
+        if self.grammar.usual is None:
+            return False
+        shapes = [self.grammar.usual]
+        if self.latest:
+            # Ids grow longer down a file.
+            shapes.append(
+                self.grammar.shape(self.grammar.cells(self.latest), self.grammar.text or 0)
+            )
+        return not any(shape.bounds_row(row.rstrip(b"\r\n"), any_id) for shape in shapes)
 
     def refuse_row(self, line: int, row: bytes, cause: str) -> None:
         """If it may be part of a note that had no quotes, that note's own row goes with it."""
         self.unfinished = False
-        if self.usual and self.is_fragment(row):
-            if not self.usual.leads:
+        if self.grammar.usual and self.is_fragment(row):
+            if not self.grammar.usual.leads:
                 self.unfinished = True
             elif self.latest and self.has_bare_text(self.latest):
                 self.refuse(self.take_back()[1], _BROKEN)
         self.refuse(line, cause)
 
     def take_bad_row(self) -> None:
-        start, number = self.at, self.line
-        ragged = self.ragged_row.match(self.data, start)
+        grammar, start, number = self.grammar, self.at, self.line
+        ragged = grammar.ragged_row.match(self.data, start)
         line = self.take_line()
-        if self.filler.fullmatch(line):
+        if grammar.filler.fullmatch(line):
             return
-        if ragged and not self.swallowed(ragged[0]):
+        if ragged and not grammar.swallowed(ragged[0]):
             self.at, self.line = ragged.end(), number + max(1, ragged[0].count(self.line_mark))
-            self.refuse_row(number, ragged[0], self.wrong_width(len(self.cells(ragged[0]))))
+            self.refuse_row(number, ragged[0], grammar.wrong_width(len(grammar.cells(ragged[0]))))
         elif b'"' not in line:
-            self.refuse_row(number, line, self.wrong_width(line.count(self.delimiter) + 1))
-        elif not self.unfinished and self.opens_with_quotation(line.split(self.delimiter)):
-            quoted = (b'"%b"' % cell.replace(b'"', b'""') for cell in line.split(self.delimiter))
-            self.requoted = self.delimiter.join(quoted) + b"\n"
+            self.refuse_row(number, line, grammar.wrong_width(line.count(grammar.delimiter) + 1))
+        elif not self.unfinished and grammar.opens_with_quotation(line.split(grammar.delimiter)):
+            quoted = (b'"%b"' % cell.replace(b'"', b'""') for cell in line.split(grammar.delimiter))
+            self.requoted = grammar.delimiter.join(quoted) + b"\n"
             self.accept(self.requoted, number)
         else:
             endless = not self.ended and self.data.find(b'"', self.at) < 0
             cause = f"{_STRAY_QUOTE}. Or it {limits.LONG_ROW}" if endless else _STRAY_QUOTE
             self.refuse_row(number, line, cause)
-            cells = line.split(self.separator)
+            cells = line.split(grammar.separator)
             text = max(range(len(cells)), key=lambda at: cells[at].count(b'"') % 2)
-            self.awaited = self.shape(cells, text)
-
-    def opens_with_quotation(self, cells: list[bytes]) -> bool:
-        """Tab and pipe exports often quote nothing, so a note may begin with a patient's words."""
-        return (
-            self.delimiter in b"\t|"
-            and len(cells) == self.width
-            and all(cell.count(b'"') % 2 == 0 for cell in cells)
-            and not any(cell.startswith(b'"') and cell.endswith(b'"') for cell in cells)
-        )
+            self.awaited = grammar.shape(cells, text)
 
     def skip_rest_of_note(self, shape: RowShape) -> None:
         start, number = self.at, self.line
         line = self.take_line()
-        if shape.fits(line, line) or (self.width > 2 and self.row.match(self.data, start)):
+        if shape.fits(line, line) or (
+            self.grammar.width > 2 and self.grammar.row.match(self.data, start)
+        ):
             self.at, self.line, self.awaited = start, number, None
-        elif not self.filler.fullmatch(line):
+        elif not self.grammar.filler.fullmatch(line):
             self.refuse_row(number, line, "is not a whole row, and follows one with a stray quote")
-
-    def wrong_width(self, count: int) -> str:
-        return (
-            f"has {count} {'field' if count == 1 else 'fields'} where the header has {self.width}; "
-            "text with a separator or a line break needs quotes round it"
-        )
 
     def batch(self) -> Batch:
         more = not self.ended or self.at < len(self.data)
-        waiting = self.take_back() if more and self.usual and self.latest else None
-        text, names = bytes(self.sound), [str(index) for index in range(self.width)]
+        waiting = self.take_back() if more and self.grammar.usual and self.latest else None
+        text, names = bytes(self.sound), [str(index) for index in range(self.grammar.width)]
         if self.dialect.padded:
-            text = self.cell.sub(rb"\1\2", text)
-        columns = [pa.array([], pa.string())] * self.width
+            text = self.grammar.cell.sub(rb"\1\2", text)
+        columns = [pa.array([], pa.string())] * self.grammar.width
         if text:
             table = pyarrow.csv.read_csv(
                 # The empty line keeps Arrow from taking a row's first character for a BOM.
@@ -286,7 +227,7 @@ class _Scanner:
             dict(zip(names, columns, strict=True)),
             np.array(self.lines, np.int64),
             self.refusals,
-            semicolons=self.delimiter == b";",
+            semicolons=self.grammar.delimiter == b";",
         )
         self.sound, self.lines, self.refusals = bytearray(), [], []
         if waiting:

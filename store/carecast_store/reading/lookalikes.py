@@ -29,13 +29,18 @@ class RowShape:
         # Whether a row is known by how it begins; if its text comes first, it is by how it ends.
         self.leads = not self._trailing or any(at < text for at in (*self._ids, *self._dates))
 
-    def _holds(self, at: int, cell: bytes) -> bool:
+    @property
+    def landmarks(self) -> tuple[int, int]:
+        return len(self._dates), len(self._ids) * (self._id is _ID)
+
+    def _holds(self, at: int, cell: bytes, any_id: bool = False) -> bool:
         """Whether a cell could be the date or the id at that place."""
         if at in self._dates:
             return bool(_DATE.fullmatch(cell))
-        return at in self._ids and bool(self._id.fullmatch(cell)) and _akin(cell, self._ids[at])
+        is_id = at in self._ids and bool(self._id.fullmatch(cell))
+        return is_id and (any_id or _akin(cell, self._ids[at]))
 
-    def bounds_row(self, line: bytes) -> bool:
+    def bounds_row(self, line: bytes, any_id: bool = False) -> bool:
         """Whether a line is a row's first, or its last where rows are known by their ends."""
         if self.leads:
             places = range(self._leading)
@@ -44,9 +49,11 @@ class RowShape:
             places = range(self._leading + self._trailing - 1, self._leading - 1, -1)
             last = line.rsplit(self._separator, self._trailing)[::-1]
             cells = dict(zip(places, last, strict=False))
-        held = {at for at, cell in cells.items() if self._holds(at, cell.strip(b'" '))}
+        cells = {at: cell.strip(b'" ') for at, cell in cells.items()}
+        any_id |= any(self._holds(at, cells.get(at, b"")) for at in self._dates)
+        held = {at for at, cell in cells.items() if self._holds(at, cell, any_id)}
         asked = min(2, len({*self._ids, *self._dates}.intersection(places)))
-        if self._separator in line and len(held) >= max(1, asked):
+        if self._separator in line and len(held) >= max(not any_id, asked):
             return True
         return any(_stem(cells[at]) == _stem(self._ids.get(at, b"")) != b"" for at in held)
 

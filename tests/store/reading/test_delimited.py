@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from carecast_store.reading import limits
+from carecast_store.reading import limits, read_notes
 
 HEADER = "note_id,patient_id,time,text\n"
 
@@ -187,3 +187,9 @@ def test_a_faulty_line_that_is_no_part_of_a_note_costs_no_other(read, text):
     found = read({"notes.csv": text})
     assert found.column("notes", "text") == ["whole"]
     assert found.places == [(3, None)]
+
+
+@pytest.mark.parametrize("ids", [("a", "indented"), ("1", "5000"), ("note a", "note b")])
+def test_a_note_that_begins_with_a_space_is_no_part_of_the_one_before(tmp_path, ids):
+    (path := tmp_path / "notes.csv").write_text("note_id,text\n{},Low\n{}, Calm\n".format(*ids))
+    assert [list(notes["text"]) for notes in read_notes(path)] == [["Low", " Calm"]]
