@@ -82,6 +82,18 @@ class Catalogue:
             if not any(ways is other.columns.get(name) for other in shipped)
         ]
 
+    def relied_on(self, table: str, rule: Rule) -> list[str]:
+        """The columns by which the user's own mapping chooses rows, or completes a value."""
+        shipped = standard(self.options.format).tables.get(table, [])
+        names = [*rule.unless] if all(rule.unless is not other.unless for other in shipped) else []
+        if rule.latest and all(rule.latest is not other.latest for other in shipped):
+            names += [rule.latest.of, rule.latest.by]
+        for name, ways in rule.columns.items():
+            # Of several ways, any but one may be absent.
+            if len(ways) == 1 and snake(name) in self.promised(table, rule):
+                names += [read for read in ways[0].reads if read not in ways[0].column]
+        return names
+
     def index(self, join: Join, wanted: list[str]) -> Index:
         key = (join.model_dump_json(), *wanted)
         if key not in self._indexes:

@@ -106,6 +106,9 @@ class _Translation:
         only_deletes = "deleted" in made and not made.keys() >= {*required}
         if self.columns.batch.has_header and not only_deletes:
             needed += self.catalogue.promised(self.table.name, self.rule)
+            for read in self.catalogue.relied_on(self.table.name, self.rule):
+                if not self.columns.written(self.first_link(read)):
+                    raise self.missing(self.first_link(read))
         for name in dict.fromkeys(needed):
             if name not in made:
                 self.absent(name)

@@ -205,3 +205,17 @@ def test_a_file_of_deletions_needs_none_of_the_other_mapped_columns(read):
     found = read({"notes.csv": "No,Gone\n1,Y\n2,N"}, mapping)
     assert found.column("notes", "note_id") == ["1"]
     assert found.places == [(3, "patient_id")]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'columns.start = { column = "start", time = "Typo" }',
+        'columns.ward = { value = "picu", where = { Typo = "Y" } }',
+        'unless = { Typo = "Y" }',
+        'latest = { of = "stay_id", by = "Typo" }',
+    ],
+)
+def test_a_misspelt_column_in_a_mapping_is_not_passed_over(read, setting):
+    found = read({"stays.csv": "stay_id,patient_id,start\n1,p,2024-01-02"}, f"stays.{setting}")
+    assert found.places == [(None, "Typo")]
