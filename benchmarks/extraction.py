@@ -31,7 +31,7 @@ def run(quick: bool) -> list[Figure]:
     )
     figures = [
         beside_medspacy(texts, rounds=3 if quick else 9),
-        _two_jobs(texts, 4_000 if quick else 40_000),
+        _two_jobs(texts, 10_000 if quick else 40_000),
     ]
     return figures if quick else [*figures, _memory(texts, 1_000_000)]
 

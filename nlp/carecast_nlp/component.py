@@ -22,9 +22,13 @@ class Component:
 
     def __init__(self, terms: Sequence[Term], set_ents: bool) -> None:
         self.extractor = Extractor(terms)
-        self._set_ents = set_ents
+        self._terms, self._set_ents = terms, set_ents
         Doc.set_extension("mentions", getter=_mentions, force=True)
         Span.set_extension("mention", getter=_mention, force=True)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """spaCy pickles a pipeline for `n_process` on Windows and macOS; the matchers cannot be."""
+        return Component, (self._terms, self._set_ents)
 
     def __call__(self, doc: Doc) -> Doc:
         mentions: list[tuple] = []

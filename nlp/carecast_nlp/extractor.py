@@ -105,7 +105,7 @@ class Extractor:
         notes = self._rules.layout.read(texts)
         targets = self._rules.terms.find(notes)
         if self._user_terms:
-            targets = list(map(self._user_terms.override, notes, targets))
+            targets = self._user_terms.override(notes, targets)
         sentences = self._rules.sentences.read(notes, targets)
         for relatives, each in zip(
             map(self._rules.pronouns.about_relatives, notes), sentences, strict=True

@@ -164,8 +164,7 @@ def _plain(text: str) -> str:
     if "?" in plain:
         # "Voices? No" is a form, "psychosis?" ends a sentence, and "?psychosis" is left as it is.
         plain = _QUESTION_MARK.sub(lambda mark: "¿" if mark["answer"] is None else ":", plain)
-    if "\n" in plain:
-        plain = unwrap(plain, text)
+    plain = unwrap(plain, text)
     if "mrs" in plain:
         plain = _mark_spouse(plain)
     # "her" as an object is a word that rules need; as a possessive it is skipped.

@@ -3,7 +3,7 @@
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import compress, repeat
+from itertools import compress, pairwise, repeat
 
 from carecast_nlp import layout, rules
 from carecast_nlp.layout import Note
@@ -36,26 +36,36 @@ class UserTerms:
         self._senses = list(senses.values())
         self._finder = phrase_finder(senses)
 
-    def override(self, note: Note, built_in: list[Target]) -> list[Target]:
-        """The user's targets, and the built-in ones that none of them overlaps."""
-        lowered = layout.lower(note.text)
-        if "\n" in lowered:
-            lowered = unwrap(lowered, note.text)
-        tokens, offsets, _ = layout.tokenise([lowered])
-        starts, tokens = list(compress(offsets.data, tokens)), list(filter(None, tokens))
-        codes = "".join(map(self._codes.get, tokens, repeat(" ")))
+    def override(self, notes: list[Note], built_in: list[list[Target]]) -> list[list[Target]]:
+        """For each note, the user's targets and the built-in ones that none of them overlaps."""
+        lowered = [unwrap(layout.lower(note.text), note.text) for note in notes]
+        tokens, offsets, bounds = layout.tokenise(lowered)
+        found = [
+            self._find(note, tokens[first:after], offsets.data[first:after])
+            for note, (first, after) in zip(notes, pairwise(bounds.tolist()), strict=True)
+        ]
+        return list(map(_merged, found, built_in))
+
+    def _find(self, note: Note, tokens: list[str], starts: Sequence[int]) -> list[Target]:
+        codes = "".join(map(self._codes.get, filter(None, tokens), repeat(" ")))
+        if not (matches := self._finder.find_matches_as_indexes(codes)):
+            return []
+        starts, tokens = list(compress(starts, tokens)), list(filter(None, tokens))
         found = []
-        for index, first, after in self._finder.find_matches_as_indexes(codes):
+        for index, first, after in matches:
             start, end = starts[first], starts[after - 1] + len(tokens[after - 1])
-            token = bisect_left(note.starts, start)
-            after = max(bisect_left(note.starts, end), token)
-            found.append((token, after, start, end, self._senses[index]))
-        if not found:
-            return built_in
-        ends = [target[3] for target in found]
+            places = bisect_left(note.starts, start), bisect_left(note.starts, end)
+            found.append((*places, start, end, self._senses[index]))
+        return found
 
-        def is_clear(target: Target) -> bool:
-            nearest = bisect_left(ends, target[2] + 1)
-            return nearest == len(ends) or found[nearest][2] >= target[3]
 
-        return sorted(found + list(filter(is_clear, built_in)))
+def _merged(users: list[Target], built_in: list[Target]) -> list[Target]:
+    if not users:
+        return built_in
+    ends = [target[3] for target in users]
+
+    def is_clear(target: Target) -> bool:
+        nearest = bisect_left(ends, target[2] + 1)
+        return nearest == len(ends) or users[nearest][2] >= target[3]
+
+    return sorted(users + list(filter(is_clear, built_in)))

@@ -19,6 +19,8 @@ _USUAL_WIDTH = 55
 def unwrap(lowered: str, text: str) -> str:
     """`lowered`, the note in lower case, with a space for each line end inside a sentence."""
     lines = lowered.split("\n")
+    if len(lines) == 1:
+        return lowered
     width = max(map(len, lines))
     # A small first letter says little if the writer never uses capitals.
     uses_capitals = text[:1].isupper() and (". " not in text or bool(_CAPITAL.search(text)))

@@ -1,5 +1,6 @@
 """`carecast.extract`: notes in, a frame of mentions out."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import partial
 from os import PathLike
@@ -18,6 +19,7 @@ Texts: TypeAlias = str | Iterable[str | None] | Mapping[Any, str | None] | pd.Se
 Lexicon: TypeAlias = (
     str | PathLike[str] | pd.DataFrame | Iterable[tuple[str, str, str] | Mapping[str, str]]
 )
+_SURROGATE = re.compile("[\ud800-\udfff]")  # half of an emoji, which no frame can hold
 
 
 def extract(texts: Texts, lexicon: Lexicon | None = None, jobs: int = 1) -> pd.DataFrame:
@@ -65,7 +67,7 @@ def _notes(texts: Texts) -> Iterator[tuple[Hashable, str]]:
         raise ExtractionError(f"Give the notes' text, not a {type(texts).__name__}.")
     for position, (note_id, text) in enumerate(pairs):
         if isinstance(text, str):
-            yield note_id, text
+            yield note_id, text if text.isascii() else _SURROGATE.sub("\ufffd", text)
         elif pd.isna(text) is not True:
             raise ExtractionError(
                 f"The note at position {position} is of type {type(text).__name__}, not text."

@@ -1,3 +1,4 @@
+import pickle
 import pkgutil
 import tomllib
 from pathlib import Path
@@ -38,6 +39,12 @@ def test_a_pipeline_and_its_documents_can_be_saved(tmp_path):
     doc = spacy.load(tmp_path)(TEXT)
     restored = Doc(doc.vocab).from_bytes(doc.to_bytes())
     assert [span._.mention for span in restored.spans["carecast"]] == nlp(TEXT)._.mentions
+
+
+def test_a_pipeline_can_be_sent_to_another_process():
+    nlp = spacy.blank("en")
+    nlp.add_pipe("carecast", config={"terms": [{"concept": "fall", "kind": "x", "term": "fell"}]})
+    assert pickle.loads(pickle.dumps(nlp))(TEXT)._.mentions == nlp(TEXT)._.mentions
 
 
 def test_the_package_offers_the_component_to_spacy():

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import carecast
 from carecast.cli.main import app
+from carecast_nlp import parallel
 from carecast_nlp.errors import ExtractionError
 from carecast_nlp.lexicon import MAX_NOTE_CHARACTERS, Term, lexicon_version
 from carecast_store.errors import InputError
@@ -64,6 +65,10 @@ def test_one_string_is_one_note_and_no_notes_give_the_same_columns():
     assert len(one) == 1
     assert none.empty
     assert none.dtypes.drop("note_id").equals(one.dtypes.drop("note_id"))
+
+
+def test_half_an_emoji_inside_a_mention_is_no_obstacle():
+    assert carecast.extract("low \ud83d mood")["text"].tolist() == ["low \ufffd mood"]
 
 
 def test_a_lexicon_may_be_a_file_a_frame_or_rows(lexicon):
@@ -138,6 +143,21 @@ def test_omop_note_nlp(notes):
         ["3", "Overdose", "0", "Y", "past"],
     ]
     assert rows[1]["term_modifiers"].startswith("concept=olanzapine;kind=medication;dose=10;")
+
+
+def test_omop_rows_are_numbered_across_batches_and_line_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "_BATCH_NOTES", 1)
+    ids = ['a"\nb', "c", "d"]
+    path = tmp_path / "notes.jsonl"
+    path.write_text("\n".join(json.dumps({"note_id": each, "text": "Tearful"}) for each in ids))
+    rows = csv.DictReader(io.StringIO(run("extract", path, "--to", "omop").stdout))
+    assert [(int(row["note_nlp_id"]), row["note_id"]) for row in rows] == list(enumerate(ids, 1))
+
+
+def test_out_cannot_overwrite_notes_in_the_input_folder(notes):
+    before = notes.read_bytes()
+    assert "would overwrite" in run("extract", notes.parent, "--out", notes).stderr
+    assert notes.read_bytes() == before
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv", "parquet", "omop", "html"])

@@ -1,5 +1,7 @@
 """Commands: extract and check-extraction."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -60,8 +62,9 @@ def extract(
     to = Output.html if html else to or Output.__members__.get(ending, Output.jsonl)
     if to == Output.parquet and not out and sys.stdout.isatty():
         raise typer.BadParameter("Parquet is not text: name a file with --out")
-    if out and out.exists() and any(p and p.exists() and out.samefile(p) for p in (file, lexicon)):
-        raise typer.BadParameter("--out names an input file, which would be overwritten")
+    if out and _is_among(out, [file, lexicon, mapping]):
+        raise typer.BadParameter("--out would overwrite an input, or a file in the input folder")
+    atexit.register(gc.freeze)  # spares Python's last sweep through spaCy and pandas
     write = {
         Output.jsonl: tables.write_jsonl,
         Output.csv: tables.write_csv,
@@ -105,6 +108,11 @@ def check_extraction(
         print(json.dumps(accuracy.as_json(score, extractor.version), indent=2))
     else:
         print(accuracy.as_text(score, extractor.version))
+
+
+def _is_among(out: Path, inputs: list[Path | None]) -> bool:
+    places = [out, *out.resolve().parents] if out.is_file() else []
+    return any(each and each.exists() and any(map(each.samefile, places)) for each in inputs)
 
 
 def _terms(lexicon: Path | None) -> "list[Term]":

@@ -1,9 +1,10 @@
 """Mentions as JSON Lines, CSV, Parquet and OMOP NOTE_NLP, written batch by batch."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 from typing import Any, BinaryIO
 
 import orjson
@@ -50,6 +51,7 @@ _OMOP_COLUMNS = [
     "term_modifiers",
 ]
 _OMOP_TEXT_LIMIT = 249  # of 250: one is left for the apostrophe that defuses a formula
+_CSV_ROW = re.compile(rb'(?:[^"\n]++|"[^"]*+")++\n')  # a quoted cell may hold line ends
 _SNIPPET_MARGIN = 60
 _PAST = {"historical", "stopped"}
 _ROW_GROUP = 100_000
@@ -129,16 +131,14 @@ def write_omop(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) ->
         ),
     }
     out.write(csv_bytes(pd.DataFrame(columns=_OMOP_COLUMNS)))
-    written = 0
-    for frame in extract_batches(notes, _omop, terms, jobs):
-        numbers = range(written + 1, written + len(frame) + 1)
-        frame = frame.assign(note_nlp_id=numbers, **fixed).reindex(columns=_OMOP_COLUMNS)
-        out.write(csv_bytes(frame, header=False))
-        written += len(frame)
+    numbers = count(1)
+    for rows in extract_batches(notes, partial(_omop, fixed), terms, jobs):
+        out.write(b"".join([b"%d,%b" % (next(numbers), row) for row in rows]))
 
 
-def _omop(batch: Extracted) -> pd.DataFrame:
-    return pd.DataFrame(
+def _omop(fixed: dict[str, object], batch: Extracted) -> list[bytes]:
+    """Rows of CSV that lack their first cell: only the writer knows how many came before."""
+    frame = pd.DataFrame(
         {
             "note_id": note_id,
             "snippet": " ".join(
@@ -154,6 +154,8 @@ def _omop(batch: Extracted) -> pd.DataFrame:
         for note_id, text, mentions in batch
         for found in mentions
     )
+    frame = frame.assign(**fixed).reindex(columns=_OMOP_COLUMNS[1:])
+    return _CSV_ROW.findall(csv_bytes(frame, header=False))
 
 
 def _omop_modifiers(mention: Mention) -> str:
