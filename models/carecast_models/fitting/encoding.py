@@ -11,7 +11,7 @@ from carecast_models.errors import StudyError
 from carecast_models.fitting.binning import monotone_bands
 from carecast_models.fitting.design import Design
 from carecast_models.fitting.inputs import MISSING
-from carecast_models.fitting.logistic import fit_logistic
+from carecast_models.fitting.logistic import Tally
 from carecast_models.fitting.sample import Sample, listed
 from carecast_models.fitting.terms import (
     CONCEPT,
@@ -182,8 +182,7 @@ def _better_scale(sample: Sample, raw: Number, logged: Number) -> Number:
     """The scale on which a line fits better, unless its spline is clearly worse than the other."""
 
     def deviance(term: Number) -> float:
-        matrix = Design.of(sample, [term]).matrix
-        return fit_logistic(matrix, sample.outcome, tolerance=0.01).deviance
+        return Tally.of(Design.of(sample, [term]).matrix, sample.outcome).fit(0.01).deviance
 
     if raw.knots and abs(gain := deviance(raw) - deviance(logged)) > _CLEARLY_BETTER:
         return logged if gain > 0 else raw

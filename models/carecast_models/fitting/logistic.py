@@ -4,10 +4,14 @@ The searches refit hundreds of models that differ by one term, which needs the w
 reuse of an information matrix that statsmodels does not offer. The tests hold it to statsmodels.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import lapack
 from scipy.special import expit, logit
 
@@ -19,6 +23,30 @@ def log_likelihood(log_odds: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     """Each row's log-likelihood."""
     softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
     return outcome * log_odds - softplus
+
+
+class Tally(NamedTuple):
+    """Each distinct row of a matrix once, with its event rate and the times that it occurs.
+
+    The likelihood is the same as the matrix's, and a population has far fewer rows this way.
+    """
+
+    matrix: np.ndarray
+    outcome: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, outcome: np.ndarray) -> "Tally":
+        """The columns must be of like size, as a design's are, or small ones would be lost."""
+        codes = pd.factorize(matrix @ np.cos(np.arange(matrix.shape[1])))[0]
+        counts = np.bincount(codes)
+        examples = np.empty(len(counts), dtype=int)
+        examples[codes] = np.arange(len(codes))
+        distinct = matrix.T.take(examples, axis=1).T
+        return cls(distinct, np.bincount(codes, outcome) / counts, counts.astype(float))
+
+    def fit(self, tolerance: float) -> "Fit":
+        return fit_logistic(self.matrix, self.outcome, tolerance=tolerance, counts=self.counts)
 
 
 def information_of(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -93,61 +121,64 @@ class AboveCeilingError(Exception):
         self.risk = risk
 
 
-def entropy_bound(risk: np.ndarray) -> float:
+def entropy_bound(risk: np.ndarray, counts: np.ndarray) -> float:
     """The least deviance of a model whose score equations these risks satisfy."""
     inside = np.minimum(np.maximum(risk, 1e-300), 1 - 1e-16)
-    if np.abs(risk - inside).sum() >= 1e-6:
+    if counts @ np.abs(risk - inside) >= 1e-6:
         return -np.inf
-    return -2 * (inside @ np.log(inside) + (1 - inside) @ np.log(1 - inside))
-
-
-def _best_start(matrix: np.ndarray, outcome: np.ndarray, guesses: list[np.ndarray]) -> np.ndarray:
-    """Of some coefficients and the intercept alone, those that fit best."""
-    null = np.r_[logit(outcome.mean()), np.zeros(matrix.shape[1] - 1)]
-    if not guesses:
-        return null
-    return max([*guesses, null], key=lambda start: log_likelihood(matrix @ start, outcome).sum())
+    return -2 * (counts @ (inside * np.log(inside) + (1 - inside) * np.log(1 - inside)))
 
 
 def fit_logistic(
     matrix: np.ndarray,
     outcome: np.ndarray,
-    start: np.ndarray | None = None,
+    *,
+    counts: np.ndarray | None = None,
+    starts: Sequence[np.ndarray] = (),
     nearby: tuple[np.ndarray, np.ndarray] | None = None,
     tolerance: float = 1e-15,
     ceiling: float = np.inf,
 ) -> Fit:
     """Maximum likelihood, until less than `tolerance` of deviance is left to gain.
 
-    The first column is the intercept. `nearby` is the rows' weights somewhere near `start`, and
-    the information matrix that they give.
-    Raises `AboveCeilingError` as soon as the deviance is sure to end above `ceiling`.
+    The first column is the intercept, and `counts` are a tally's. The fit begins at the best of
+    `starts` and the intercept alone. `nearby` is the rows' weights somewhere near there, and the
+    information matrix that they give. Raises `AboveCeilingError` as soon as the deviance is sure
+    to end above `ceiling`.
     """
+    counts = np.ones(len(outcome)) if counts is None else counts
 
     def deviance_at(log_odds: np.ndarray) -> float:
-        return -2 * float(log_likelihood(log_odds, outcome).sum())
+        return -2 * float(counts @ log_likelihood(log_odds, outcome))
 
-    coefficients = _best_start(matrix, outcome, []) if start is None else start
-    log_odds = matrix @ coefficients
-    deviance = deviance_at(log_odds)
+    null = np.zeros(matrix.shape[1])
+    null[0] = logit(counts @ outcome / counts.sum())
+    options = [(start, matrix @ start) for start in starts]
+    options.append((null, np.full(len(outcome), null[0])))
+    deviance, coefficients, log_odds = min(
+        ((deviance_at(linear), start, linear) for start, linear in options), key=itemgetter(0)
+    )
+    # The wider the matrix, the more steps a new information matrix costs.
+    shrinkage = max(5, 500 / matrix.shape[1])
     weights, information = nearby or (np.empty(0), None)
     factor = None if information is None else cholesky(information)
     last_gain = np.inf
     for steps in range(_MOST_STEPS + 1):
         risk = expit(log_odds)
-        score = matrix.T @ (outcome - risk)
+        score = (counts * (outcome - risk)) @ matrix
         step = None if factor is None else solve(factor, score)
         # An old information matrix serves for as long as the steps shrink quickly.
-        fresh = step is None or not tolerance / 10 < score @ step < last_gain / 5
+        fresh = step is None or not tolerance / 10 < score @ step < last_gain / shrinkage
         if step is None or fresh:
             weights = risk * (1 - risk)
-            information = information_of(matrix, weights)
+            information = information_of(matrix, counts * weights)
             factor = cholesky(information)
             step = solve(factor, score)
         last_gain = score @ step
         change = matrix @ step
-        if deviance - last_gain > ceiling and entropy_bound(risk + weights * change) > ceiling:
-            raise AboveCeilingError(risk + weights * change)
+        balanced = risk + weights * change
+        if deviance - last_gain > ceiling and entropy_bound(balanced, counts) > ceiling:
+            raise AboveCeilingError(balanced)
         # Separation: the likelihood has stopped rising, yet the log-odds still move.
         separated = fresh and last_gain < 1e-7 and np.abs(change).max() > 0.1
         if separated or (fresh and last_gain < tolerance) or steps == _MOST_STEPS:
@@ -159,25 +190,20 @@ def fit_logistic(
         deviance = trial
     assert information is not None
     runaway = step if separated or last_gain > 1e-7 else None
-    return Fit(coefficients, log_odds, deviance, information, runaway, risk + weights * change)
+    return Fit(coefficients, log_odds, deviance, information, runaway, balanced)
 
 
 def fit_without(
-    larger: Fit,
-    kept: np.ndarray,
-    matrix: np.ndarray,
-    outcome: np.ndarray,
-    tolerance: float = 1e-15,
-    ceiling: float = np.inf,
+    larger: Fit, kept: np.ndarray, matrix: np.ndarray, outcome: np.ndarray, **settings: Any
 ) -> Fit:
     """Carry on from the fit of a larger model. `matrix` has its columns at `kept`."""
     dropped = np.delete(np.arange(len(larger.coefficients)), kept)
-    start = (larger.coefficients + larger.change_without(dropped))[kept]
-    if np.abs(matrix @ start - larger.log_odds).max() > 5:
-        start = _best_start(matrix, outcome, [start, larger.coefficients[kept]])
-        return fit_logistic(matrix, outcome, start, None, tolerance, ceiling)
-    nearby = larger.weights, larger.information[kept][:, kept]
-    return fit_logistic(matrix, outcome, start, nearby, tolerance, ceiling)
+    starts = [(larger.coefficients + larger.change_without(dropped))[kept]]
+    if np.abs(matrix @ starts[0] - larger.log_odds).max() > 5:
+        starts.append(larger.coefficients[kept])
+    else:
+        settings["nearby"] = larger.weights, larger.information[kept][:, kept]
+    return fit_logistic(matrix, outcome, starts=starts, **settings)
 
 
 def leverage(matrix: np.ndarray, fit: Fit) -> np.ndarray:

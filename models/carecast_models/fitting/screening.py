@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from carecast_models.fitting.design import Design
 from carecast_models.fitting.logistic import (
     Fit,
-    fit_logistic,
+    Tally,
     fit_without,
     leverage,
     log_likelihood,
@@ -34,10 +34,10 @@ def likelihood_ratio(small: Fit, large: Fit, df: int | None = None) -> dict[str,
 
 def univariate_tests(sample: Sample, terms: list[Term]) -> dict[str, dict[str, Any]]:
     """Each term, whole, against the intercept alone."""
-    null = Design.of(sample, []).fit()
+    null = Tally.of(Design.of(sample, []).matrix, sample.outcome).fit(1e-11)
     tests = {}
     for term in terms:
-        alone = fit_logistic(Design.of(sample, [term]).matrix, sample.outcome, tolerance=1e-11)
+        alone = Tally.of(Design.of(sample, [term]).matrix, sample.outcome).fit(1e-11)
         tests[term.name] = likelihood_ratio(null, alone)
     return tests
 

@@ -17,11 +17,11 @@ from carecast_models.fitting.design import Design
 from carecast_models.fitting.logistic import (
     AboveCeilingError,
     Fit,
+    Tally,
     divide,
     entropy_bound,
     fit_logistic,
     fit_without,
-    information_of,
 )
 
 _FIT_TOLERANCE = 1e-9
@@ -29,6 +29,8 @@ _FIT_TOLERANCE = 1e-9
 _SLACK = 2e-4
 # As in R's stepAIC, a step must gain more than rounding error.
 _LEAST_GAIN = 1e-7
+# Any part of a dropping step satisfies the smaller model's equations.
+_PARTS = (1, 0.5, 0.25, 0.1)
 
 
 class Search(NamedTuple):
@@ -50,10 +52,11 @@ class _Move(NamedTuple):
 
 def stepwise(design: Design, *, start_full: bool, add: bool, drop: bool, k: float) -> Search:
     """Make the single best move, a whole term at a time, until none lowers the criterion."""
-    searcher = _Searcher(design, k)
+    rows = Tally.of(design.matrix, design.outcome)
+    searcher = _Searcher(design, rows, k)
     names = design.names if start_full else []
-    matrix = design.matrix[:, design.columns_of(names)]
-    state = _State(names, matrix, fit_logistic(matrix, design.outcome, tolerance=_FIT_TOLERANCE))
+    first = rows if start_full else rows._replace(matrix=rows.matrix[:, :1])
+    state = _State(names, first.matrix, first.fit(_FIT_TOLERANCE))
     start = searcher.criterion(state)
     path = []
     while found := searcher.best_move(state, add, drop):
@@ -74,6 +77,7 @@ class _State:
 @dataclass
 class _Searcher:
     design: Design
+    rows: Tally
     k: float
     # By term: the least that the deviance can be after moving it. No model fits better than one
     # that contains it, so these hold until a term is added, and under separation too.
@@ -115,18 +119,18 @@ class _Searcher:
                 yield _Move("drop", name, cost, fit.deviance + lost, partial(shift, own))
 
     def _additions(self, state: _State, best: float) -> Iterator[_Move]:
-        design, fit = self.design, state.fit
+        design, rows, fit = self.design, self.rows, state.fit
         costs = {
             name: self.k * (state.matrix.shape[1] + len(columns))
             for name, columns in design.columns.items()
             if name not in state.names
         }
         names = [name for name, cost in costs.items() if self.floors[name] + cost <= best + _SLACK]
-        outside = design.matrix[:, design.columns_of(names)]
-        weighted = outside.T * fit.weights
+        outside = rows.matrix[:, design.columns_of(names)]
+        weighted = outside.T * (rows.counts * fit.weights)
         cross = weighted @ state.matrix
         regression = cross @ fit.covariance
-        score = (design.outcome - fit.balanced) @ outside
+        score = (rows.counts * (rows.outcome - fit.balanced)) @ outside
 
         def shift(own: slice, added: np.ndarray) -> np.ndarray:
             return outside[:, own] @ added - state.matrix @ (added @ regression[own])
@@ -152,7 +156,8 @@ class _Searcher:
         try:
             after = self._make(state, move, ceiling)
         except AboveCeilingError as hopeless:
-            least, risk, made = entropy_bound(hopeless.risk), hopeless.risk, None
+            risk, made = hopeless.risk, None
+            least = entropy_bound(risk, self.rows.counts)
         else:
             least, risk, made = after.fit.deviance, after.fit.balanced, after
         self.floors[move.name] = least
@@ -163,33 +168,28 @@ class _Searcher:
     def _bounds(self, state: _State, move: _Move) -> Iterator[float]:
         """Lower bounds on the deviance after a move, the cheapest first."""
         fit = state.fit
-        if move.action == "add":
-            yield entropy_bound(fit.balanced + fit.weights * move.shift())
-            return
-        if move.name in self.tried:
-            yield _bound_along(fit.balanced, self.tried[move.name][0])
-        yield _bound_along(fit.balanced, fit.weights * move.shift())
+        if move.action == "drop" and move.name in self.tried:
+            yield self._bound_along(fit, self.tried[move.name][0], _PARTS)
+        lengths = _PARTS if move.action == "drop" else (1,)
+        yield self._bound_along(fit, fit.weights * move.shift(), lengths)
+
+    def _bound_along(self, fit: Fit, change: np.ndarray, lengths: tuple[float, ...]) -> float:
+        """From the longest step that leaves every risk between 0 and 1."""
+        bounds = (entropy_bound(fit.balanced + by * change, self.rows.counts) for by in lengths)
+        return next((bound for bound in bounds if bound > -np.inf), -np.inf)
 
     def _make(self, state: _State, move: _Move, ceiling: float) -> _State:
-        fit, outcome = state.fit, self.design.outcome
+        fit, (whole, outcome, counts) = state.fit, self.rows
         names = [name for name in state.names if name != move.name]
         names += [move.name] * (move.action == "add")
-        matrix = self.design.matrix[:, self.design.columns_of(names)]
+        matrix = whole[:, self.design.columns_of(names)]
+        settings: Any = {"counts": counts, "tolerance": _FIT_TOLERANCE, "ceiling": ceiling}
         if move.action == "drop":
             kept = np.delete(np.arange(state.matrix.shape[1]), self._places(state.names)[move.name])
-            fit = fit_without(fit, kept, matrix, outcome, _FIT_TOLERANCE, ceiling)
-        else:
-            added = matrix[:, state.matrix.shape[1] :]
-            start = np.r_[fit.coefficients, np.zeros(added.shape[1])]
-            cross, own = (added.T * fit.weights) @ state.matrix, information_of(added, fit.weights)
-            nearby = fit.weights, np.block([[fit.information, cross.T], [cross, own]])
-            fit = fit_logistic(matrix, outcome, start, nearby, _FIT_TOLERANCE, ceiling)
-        return _State(names, matrix, fit)
-
-
-def _bound_along(risk: np.ndarray, change: np.ndarray) -> float:
-    """Any part of a dropping step satisfies the smaller model's equations, if it leaves risks."""
-    for length in (1, 0.5, 0.25, 0.1):
-        if (bound := entropy_bound(risk + length * change)) > -np.inf:
-            break
-    return bound
+            return _State(names, matrix, fit_without(fit, kept, matrix, outcome, **settings))
+        added = matrix[:, state.matrix.shape[1] :]
+        border = (added.T * (counts * fit.weights)) @ matrix
+        information = np.block([[fit.information, border.T[: len(fit.information)]], [border]])
+        settings["starts"] = [np.r_[fit.coefficients, np.zeros(len(border))]]
+        settings["nearby"] = fit.weights, information
+        return _State(names, matrix, fit_logistic(matrix, outcome, **settings))

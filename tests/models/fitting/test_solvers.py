@@ -17,14 +17,14 @@ from carecast_models.fitting.design import Design
 from carecast_models.fitting.elastic_net import Columns, ElasticNet
 from carecast_models.fitting.encoding import learn_terms
 from carecast_models.fitting.inputs import Inputs
-from carecast_models.fitting.logistic import clustered_covariance, fit_firth, fit_logistic
+from carecast_models.fitting.logistic import Tally, clustered_covariance, fit_firth, fit_logistic
 from carecast_models.fitting.phrases import count_phrases
 from carecast_models.fitting.sample import Sample
 from carecast_models.fitting.stepwise import stepwise
 from carecast_models.method import Method
 
 
-def awkward_design(seed, rows=250):
+def awkward_design(seed, rows=250, coarse=False):
     """Correlated, heavy-tailed and rare columns: those on which a Wald or score test misleads."""
     random = np.random.default_rng(seed)
     shared = random.normal(size=rows)
@@ -36,6 +36,8 @@ def awkward_design(seed, rows=250):
             "group": random.choice(list("abcd"), rows),
         }
     )
+    if coarse:
+        table.iloc[:, :6] = (table.iloc[:, :6] > 1) * 1.0
     numbers = table.drop(columns="group")
     effects = random.normal(0, 0.5, 9) * random.binomial(1, 0.6, 9)
     log_odds = (numbers - numbers.mean()) / numbers.std() @ effects + 0.7 * (table["group"] == "b")
@@ -67,11 +69,30 @@ def refit_everything(design, start_full, add, drop, k):
         [(True, True, True), (True, False, True), (False, True, False), (False, True, True)]
     ),
     st.sampled_from([1, 2, 5]),
+    st.booleans(),
 )
-def test_the_search_takes_the_path_of_refitting_every_candidate(seed, way, k):
-    design, (start_full, add, drop) = awkward_design(seed), way
+def test_the_search_takes_the_path_of_refitting_every_candidate(seed, way, k, coarse):
+    design, (start_full, add, drop) = awkward_design(seed, coarse=coarse), way
     found = stepwise(design, start_full=start_full, add=add, drop=drop, k=k)
     assert [move["variable"] for move in found.path] == refit_everything(design, *way, k)
+
+
+def test_a_tally_fits_as_its_rows_do():
+    design = awkward_design(3, rows=5000, coarse=True)
+    tally = Tally.of(design.matrix, design.outcome)
+    assert len(tally.counts) < 1000
+    fit, wanted = tally.fit(1e-15), sm.Logit(design.outcome, design.matrix).fit(disp=False)
+    assert fit.deviance == pytest.approx(-2 * wanted.llf)
+    assert fit.coefficients == pytest.approx(wanted.params)
+    assert fit.covariance == pytest.approx(wanted.cov_params())
+    assert design.fit().covariance == pytest.approx(wanted.cov_params())
+
+
+def test_gvif_carried_from_a_larger_fit_is_that_of_a_fresh_one():
+    design, carried = awkward_design(3, rows=1000), screening.Gvif()
+    for dropped in range(5):
+        smaller = design.keep(design.names[dropped:])
+        assert carried(smaller) == pytest.approx(screening.Gvif()(smaller))
 
 
 def test_fit_and_clustered_errors_match_statsmodels(visits):
