@@ -67,6 +67,7 @@ _HALVES_OF_DAY = _word("early_in_day"), _word("late_in_day")
 _INTERVAL = re.compile(r"(?:[1-6]|12)[\s-]?(?:week|month)ly.*")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _CLAUSE_END = re.compile(r"[;(]|\b(?:but|so|and)\b")
+_COUNT_BEFORE = re.compile(r"\b(two|three|four|half)(?: a| x)? $")
 _DIGIT = re.compile(r"\d")
 _WITH_UNIT = re.compile(r"\d\s?(?:m[gcil]|g\b)")
 _NUMBER_WORD = rf"(?:{'|'.join(_WORTH)})\b"
@@ -194,6 +195,8 @@ def _continued(
             if _is_limit(link, doses) or _OTHER_DRUG.search(link) or ". " in link:
                 break
             doses, changed = [dose for dose in doses if outlasts(dose, new, link)] + new, True
+        elif link.endswith("(") and (match["unit"] or "").startswith("ml"):
+            doses[-1] = doses[-1]._replace(frequency=doses[-1].frequency or new[0].frequency)
         elif _SPLIT.fullmatch(link) and (match["frequency"] or _is_bare_split(link, match)):
             is_strength = not doses[0].frequency and link.lstrip().startswith(("tab", "cap"))
             doses = new if is_strength else doses + new
@@ -314,7 +317,9 @@ def _doses(text: str, match: re.Match[str], previous: Dose = NO_DOSE) -> list[Do
             numbers += others
         elif joint == "to" and match.string.endswith("from ", 0, match.start()):
             numbers = others
-    count = _value(match["count"] or match.groupdict().get("tablets") or "1")
+    counted = _COUNT_BEFORE.search(match.string, max(0, match.start() - 8), match.start())
+    tablets = match["count"] or match.groupdict().get("tablets") or (counted and counted[1])
+    count = _value(tablets or "1")
     return [Dose(count * _value(number), unit or previous.unit, frequency) for number in numbers]
 
 
