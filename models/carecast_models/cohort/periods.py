@@ -64,7 +64,9 @@ def too_few_years(study: Study, complete: list[int], data_end: date) -> StudyErr
     needed = "a year to develop on and a later one to validate on"
     if study.validation.scheme != "period":
         needed = "a year to develop on"
+    named = study.periods.develop or study.periods.validate_
+    advice = "choose among those" if named else "name the years with --develop and --validate"
     return StudyError(
         f"The study needs {needed}, each with entrants and full follow-up. {found}: the data end "
-        f"on {data_end}. Load more years, or name the years with --develop and --validate."
+        f"on {data_end}. Load more years, or {advice}."
     )

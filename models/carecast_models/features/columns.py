@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 
 from carecast_models.clock import DAY, HOUR, NEVER, month_of, whole_years
-from carecast_models.errors import StudyError
 from carecast_models.features.diagnoses import PREFIX_COLUMNS, derived_from_code, has_code
 from carecast_models.features.seen import Seen
-from carecast_models.features.tables import Records
 from carecast_models.features.values import Values, from_names
 from carecast_models.features.view import View
 from carecast_models.study import Study
@@ -38,14 +36,6 @@ def _grouped_lists(study: Study) -> list[str]:
 def derived_columns(study: Study, table: str) -> list[str]:
     """The columns that a study can name beyond those that are stored."""
     return _DERIVED.get(table, []) + _grouped_lists(study) * (table == "diagnoses")
-
-
-def check_column(records: Records, study: Study, table: str, column: str) -> None:
-    """Refuse a column that a loaded table does not have: it is most likely mistyped."""
-    if table == "index" or len(records[table]):
-        known = records[table].column_names + derived_columns(study, table)
-        if column not in known:
-            raise StudyError(f"{table} has no column {column!r}. It has {', '.join(known)}.")
 
 
 def always_known(view: View, has_value: np.ndarray) -> np.ndarray:
@@ -124,7 +114,7 @@ def _folded(value: str) -> str:
     return "_".join(value.casefold().split())
 
 
-def _is_one_of(values: Values, wanted: list[str]) -> np.ndarray:
+def is_one_of(values: Values, wanted: list[str]) -> np.ndarray:
     if values.levels is None:
         numbers = [_FLAGS.get(each.lower(), each) for each in wanted]
         return np.isin(values.data, pd.to_numeric(np.array(numbers, object), errors="coerce"))
@@ -150,7 +140,7 @@ def meeting(view: View, seen: Seen, table: str, where: dict[str, Condition]) -> 
                 lists, any_system = view.study.code_lists, "system" in where
                 met &= has_code(seen.table, listed, lists, any_system)[seen.rows] == wanted
             elif listed is not None:
-                met &= _is_one_of(values, listed) == wanted
+                met &= is_one_of(values, listed) == wanted
         if condition.at_least is not None or condition.at_most is not None:
             met &= in_range(values.numbers(), condition)
         if condition.missing is not None:

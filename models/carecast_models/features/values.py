@@ -66,6 +66,10 @@ def from_names(codes: np.ndarray, names: list[str] | list[str | None]) -> Values
     return _encode(pa.array([*names, None], pa.large_string())).take(codes)
 
 
+def each_level(values: Values) -> Values:
+    return Values(np.arange(len(values.names)), values.levels)
+
+
 def _dictionary(texts: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
     encoded = pc.dictionary_encode(texts)
     return encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded

@@ -9,7 +9,6 @@ from carecast_models.cohort.outcome import follow
 from carecast_models.cohort.research import ResearchCohort, build_cohort, entry_years, start_of_data
 from carecast_models.dataset import DEVELOPMENT, VALIDATION, Dataset
 from carecast_models.errors import StudyError
-from carecast_models.features.columns import check_column
 from carecast_models.features.measuring import measure_all
 from carecast_models.features.predictors import (
     Naming,
@@ -22,8 +21,9 @@ from carecast_models.features.predictors import (
 from carecast_models.features.tables import Records
 from carecast_models.features.view import View
 from carecast_models.running.about import describe_run
+from carecast_models.running.spelling import check_names, unmatched_values
 from carecast_models.study import Study
-from carecast_models.study.measures import Points, Predictor, Rows
+from carecast_models.study.measures import Points, Predictor
 
 _SUBGROUPS = {
     "ethnicity": Predictor(table="patients", column="ethnicity", type="category"),
@@ -90,20 +90,6 @@ def _without_absent_tables(study: Study, records: Records) -> tuple[Study, list[
     return study.model_copy(update=changes), warnings
 
 
-def _check_columns(study: Study, records: Records) -> None:
-    parts = [*study.rows(), Rows(table=study.cohort.table, where=study.cohort.where)]
-    named = [(rows.table, column) for rows in parts for column in rows.columns]
-    named += [("patients", study.lists.by)] if study.lists and study.lists.by else []
-    faults = []
-    for table, column in dict.fromkeys(named):
-        try:
-            check_column(records, study, table, column)
-        except StudyError as error:
-            faults.append(str(error))
-    if faults:
-        raise StudyError("\n".join(faults))
-
-
 def _settle(study: Study, records: Records, cohort: ResearchCohort) -> Study:
     """Write in what is learnt from development rows: levels, types and the threshold."""
     view = View(records, study, cohort.moments.take(cohort.in_development))
@@ -133,7 +119,7 @@ def _existing_score(view: View, parts: list[Points]) -> np.ndarray:
 def fitted_to(study: Study, records: Records) -> tuple[Study, list[str]]:
     """The study as these records allow it, and warnings of what it has lost."""
     study, warnings = _without_absent_tables(study, records)
-    _check_columns(study, records)
+    check_names(study, records)
     if study.cohort.washout and not study.data.start and len(records[study.cohort.table]):
         start = records.clock.date(start_of_data(study, records))
         study = study.model_copy(update={"data": study.data.model_copy(update={"start": start})})
@@ -190,7 +176,7 @@ def prepare(study: Study, records: Records, now: int, seed: int = 0) -> Prepared
         subgroups=subgroups,
         follow_up=follow_up,
         comparators=pd.DataFrame(scores) if scores else None,
-        warnings=warnings + cautions,
+        warnings=warnings + unmatched_values(study, records) + cautions,
         about=about,
     )
     return Prepared(dataset, study, _frame(view, described), entry_years(records, moments))

@@ -178,6 +178,10 @@ def test_a_table_that_was_never_loaded_drops_its_predictors():
         ({"outcome": {"horizon": "3 years"}}, "can be used: the data end on 2024"),
         ({"outcome": BED_DAYS | {"quantile": 0.5}}, "is 0, which everyone reaches"),
         ({"predictors": {"x": {"table": "stays", "column": "wrad"}}}, "stays has no column 'wrad'"),
+        (
+            {"predictors": {"x": {"table": "mentions", "where": {"concept": "paranoya"}}}},
+            "no concept 'paranoya'. Did you mean paranoia",
+        ),
         ({"cohort": {"require": [{"table": "diagnoses", "otherwise": "-"}]}}, "needs diagnoses"),
     ],
 )
@@ -268,3 +272,10 @@ def test_lace_and_charlson_stand_beside_post_discharge():
     }
     assert dataset.follow_up["event"].tolist() == [False, True]
     assert dataset.follow_up["time"][1] == 10
+
+
+def test_a_value_that_no_record_has_is_named_in_a_warning():
+    stays = {"table": "stays", "where": {"method": ["Emergency", "emergancy", "emer*"]}}
+    results = json.loads(run({"outcome": {"add": [stays]}})["results.json"])
+    (warning,) = [each for each in results["warnings"] if "none of its records" in each]
+    assert warning.endswith("spell them: stays.method 'emergancy'.")
