@@ -1,5 +1,6 @@
 """One patient's record as a clinician reads it: the latest version of everything."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
@@ -60,6 +61,18 @@ def present_concepts(
         .group_by(notes.c.id)
     )
     return [(time, found.split("\n")) for time, found in connection.execute(query)]
+
+
+def concepts_by_place(
+    connection: Connection, rows: Collection[int]
+) -> defaultdict[tuple[int, int, int], list[str]]:
+    """By note row, start and end: what these notes say is present there, under any lexicon."""
+    query = sa.select(*mentions.c["note_row", "start", "end", "concept"]).distinct()
+    query = query.where(among(connection, mentions.c.note_row, rows), mentions.c.present)
+    found = defaultdict(list)
+    for note_row, start, end, concept in connection.execute(query.order_by(mentions.c.concept)):
+        found[note_row, start, end].append(concept)
+    return found
 
 
 def get_note(connection: Connection, note_row: int) -> Row | None:

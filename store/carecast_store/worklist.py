@@ -93,7 +93,8 @@ def assign(connection: Connection, who: Principal, alert_id: int, assignee: str 
         name = users.normal_name(assignee)
         if name not in assignees(connection, alert_id):
             raise InputError("the assignee must be a user who has this alert on their worklist")
-    _apply(connection, who, alert, "assigned" if name else "unassigned", name, assignee=name)
+    if name != alert["assignee"]:
+        _apply(connection, who, alert, "assigned" if name else "unassigned", name, assignee=name)
 
 
 def snooze(connection: Connection, who: Principal, alert_id: int, until: datetime) -> None:
@@ -101,8 +102,9 @@ def snooze(connection: Connection, who: Principal, alert_id: int, until: datetim
     alert = _take(connection, who, alert_id, ACTIVE)
     if not timedelta(0) < until - now() <= LONGEST_SNOOZE:
         raise InputError(f"a snooze must end within the next {LONGEST_SNOOZE.days} days")
-    detail = f"Until {until.day} {until:%B %Y}"
-    _apply(connection, who, alert, "snoozed", detail, state="snoozed", snoozed_until=until)
+    if until != alert["snoozed_until"]:
+        detail = f"Until {until.day} {until:%B %Y}"
+        _apply(connection, who, alert, "snoozed", detail, state="snoozed", snoozed_until=until)
 
 
 def close(

@@ -23,6 +23,16 @@ def patient_link(patient_id: str, **query: Any) -> str:
     return link(f"/patients/{quote(patient_id, safe='')}", **query)
 
 
+def alert_link(alert_id: int, worklist: str) -> str:
+    """It carries the filters of `worklist`, the address of the list that it is on."""
+    return link(f"/alerts/{alert_id}", list=worklist.partition("?")[2])
+
+
+def worklist_behind(address: str) -> str:
+    """The list from which an `alert_link` was followed."""
+    return link(f"/worklist?{dict(parse_qsl(address.partition('?')[2])).get('list', '')}")
+
+
 def go_to(address: str, **changes: Any) -> RedirectResponse:
     """After a form. The address may have come from it, so it is kept to this site."""
     return RedirectResponse(our_page(link(our_page(address), **changes)), 303)

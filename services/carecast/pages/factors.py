@@ -1,12 +1,10 @@
 """What raised and lowered a score, in a clinician's terms."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from carecast.pages import wording
-from carecast.pages.excerpts import sentence_around
 from carecast_models.features.predictors import Column, list_columns
 from carecast_models.live import study_of
 from carecast_models.saved import Distribution, SavedModel
@@ -55,23 +53,19 @@ def describe(connection: Connection, deployment: Deployment) -> Described:
     return _described[deployment]
 
 
-def explain(contributions: list[Row], model: Described, texts: Mapping[int, str]) -> list[Factor]:
-    """`texts` holds the notes to quote from, by row."""
+def explain(contributions: list[Row], model: Described) -> list[Factor]:
     largest = max((abs(each["contribution"]) for each in contributions), default=0)
     factors = []
     for each in contributions:
         size, name = abs(each["contribution"]), each["variable"]
-        value, usual = _values(
-            each["value"], model.columns.get(name), model.distributions.get(name)
-        )
+        column = model.columns.get(name)
+        value, usual = _values(each["value"], column, model.distributions.get(name))
         label, _, window = each["label"].partition(" (past ")
+        if column and column.predictor.window not in (None, model.study.look_back):
+            # It may be all that tells this factor from another.
+            label, window = each["label"], ""
         # A mention and the parent that it implies are the same words.
         places = {(place["note_row"], place["start"]): place for place in each["evidence"]}
-        evidence = [
-            place | {"excerpt": sentence_around(texts[row], start, place["end"])}
-            for (row, start), place in places.items()
-            if row in texts
-        ]
         factors.append(
             Factor(
                 label=wording.capital(label),
@@ -82,7 +76,7 @@ def explain(contributions: list[Row], model: Described, texts: Mapping[int, str]
                 strength=next(words for words, least in _STRENGTHS.items() if size >= least),
                 share=size / largest,
                 is_text=each["is_text"],
-                evidence=evidence,
+                evidence=list(places.values()),
             )
         )
     return factors
@@ -94,15 +88,17 @@ def _values(
     """The patient's value, and what was usual among those whom the model learnt from."""
     if column is None:
         return "", None
+    mean, predictor = before.mean if before else None, column.predictor
+    if predictor.aggregate == "days_since" and value in (None, predictor.otherwise):
+        return "There was none", None
     if value is None:
         return "Not recorded", None
     if isinstance(value, str):
         return wording.plain(value), None
-    mean, predictor = before.mean if before else None, column.predictor
     if predictor.aggregate == "any" or isinstance(value, bool):
         usual = None if mean is None else f"yes for {wording.risk_percent(mean)} of patients"
         return "Yes" if value else "No", usual
     if predictor.aggregate == "days_since" and predictor.otherwise is not None:
-        # The stand-in for "never" would make nonsense of the average too.
-        return "None" if value == predictor.otherwise else wording.amount(value), None
+        # The stand-in for "never" would make nonsense of the average.
+        return wording.amount(value), None
     return wording.amount(value), None if mean is None else f"average {wording.amount(mean)}"

@@ -1,6 +1,7 @@
 """Monitoring: whether a live model is still right, and whether its data are still the same."""
 
 import math
+import statistics
 from datetime import date
 from typing import Annotated, Any
 
@@ -47,11 +48,18 @@ def _month(row: Row) -> Row:
     return row
 
 
+def _without_part_months(months: list[Row], count: str) -> list[Row]:
+    """The first or last may hold only a few days, which would be drawn as a collapse."""
+    least = statistics.median(row[count] for row in months) / 2 if months else 0
+    return [row for at, row in enumerate(months) if 0 < at < len(months) - 1 or row[count] >= least]
+
+
 def _outcome_charts(months: list[Row], validation_auc: float | None) -> dict[str, Chart]:
     def measured(label: str, rows: list[Row], key: str) -> Series:
         return Series(label, "main", [row[key] for row in rows], [row[f"{key}_ci"] for row in rows])
 
-    matured = [row for row in months if not is_small(row["matured"])]
+    matured = _without_part_months([r for r in months if not is_small(r["matured"])], "matured")
+    scored = _without_part_months(months, "scored")
     labels = [row["label"] for row in matured]
     counts = [
         Series("Observed", "main", [row["observed"] for row in matured]),
@@ -60,13 +68,13 @@ def _outcome_charts(months: list[Row], validation_auc: float | None) -> dict[str
     aucs = [measured("AUC, with 95% interval", matured, "auc")]
     if validation_auc and any(aucs[0].values):
         aucs.append(Series("At validation", "reference", [validation_auc] * len(matured)))
-    flagged = [measured("Flagged, with 95% interval", months, "flag_rate")]
+    flagged = [measured("Flagged, with 95% interval", scored, "flag_rate")]
     ends = [end for row in matured for end in (row["auc"], *row["auc_ci"]) if end is not None]
     lowest = max(min(ends, default=1), 0)
     return {
         "cases": Chart(labels, counts),
         "auc": Chart(labels, aucs, floor=min(0.5, math.floor(5 * lowest) / 5), ceiling=1),
-        "flagged": Chart([row["label"] for row in months], flagged, is_share=True),
+        "flagged": Chart([row["label"] for row in scored], flagged, is_share=True),
     }
 
 

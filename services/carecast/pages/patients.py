@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 
 from carecast.pages import factors, timeline, wording
+from carecast.pages.excerpts import sentence_around
 from carecast.pages.rendering import render, zone_of
 from carecast.web.guard import allow, guarded_router
 from carecast.web.parameters import Who
@@ -12,6 +13,7 @@ from carecast.web.patient_access import NoSuchPatientError, open_patient
 from carecast_store import case_notes, deployments, mentions, scores, worklist
 from carecast_store.database import Connection
 from carecast_store.deployments import Deployment
+from carecast_store.mentions import Lexicon
 from carecast_store.principals import Principal
 from carecast_store.schema.base import now
 from carecast_store.sql import Row
@@ -72,6 +74,7 @@ def patient_page(
         standings = scores.patient_standings(connection, patient_id)
         person = case_notes.people(connection, [patient_id]).get(patient_id)
         note_rows = case_notes.note_rows(connection, patient_id)
+        lexicon = mentions.current_lexicon(connection)
         until = (person and person["death_date"]) or now()
         context |= {
             "patient_id": patient_id,
@@ -81,6 +84,7 @@ def patient_page(
             "any_live": any(each.state == "live" for each in models.values()),
             "redoing": any(standing["revision"] < redo for standing in standings),
             "score": score and _explained(connection, score, models[score["deployment_id"]]),
+            "quotations": _quotations(connection, score, lexicon) if score else {},
             "earlier": [each for each in every if _key(each) == wanted and not each["is_current"]],
             "others": [each for each in current if each is not score],
             "alert": alert and _with_history(connection, alert),
@@ -92,7 +96,7 @@ def patient_page(
                 connection,
                 patient_id,
                 note_rows,
-                mentions.current_lexicon(connection),
+                lexicon,
                 as_of=min(score["as_of"], until) if score else until,
                 until=until,
                 zone=zone_of(request),
@@ -118,15 +122,37 @@ def _has_lapsed(connection: Connection, score: Row, deployment: Deployment) -> b
 
 def _explained(connection: Connection, score: Row, deployment: Deployment) -> Row:
     model = factors.describe(connection, deployment)
-    cited = {place["note_row"] for each in score["contributions"] for place in each["evidence"]}
-    texts = mentions.note_texts(connection, cited)
     usual = [] if deployment.base_rate is None else [deployment.base_rate]
     return score | {
         "deployment": deployment,
         "index": model.study.index.description,
+        "outcome": model.study.outcome.description,
         "horizon": model.study.horizon,
         "frequencies": wording.frequencies(score["risk"], *usual),
-        "factors": factors.explain(score["contributions"], model, texts),
+        "factors": factors.explain(score["contributions"], model),
+    }
+
+
+def _quotations(
+    connection: Connection, score: Row, lexicon: Lexicon | None
+) -> dict[tuple[int, int, int], Row]:
+    """By note, start and end: each cited sentence, and what its marked words were read as."""
+    cited = {
+        (place["note_row"], place["start"], place["end"])
+        for each in score["contributions"]
+        for place in each["evidence"]
+    }
+    note_rows = {note_row for note_row, _, _ in cited}
+    texts = mentions.note_texts(connection, note_rows)
+    found = case_notes.concepts_by_place(connection, note_rows)
+    labels = {each["concept"]: each["label"] for each in (lexicon.concepts if lexicon else [])}
+    return {
+        (note_row, start, end): {
+            "excerpt": sentence_around(texts[note_row], start, end),
+            "read_as": [labels.get(c) or wording.plain(c) for c in found[note_row, start, end]],
+        }
+        for note_row, start, end in cited
+        if note_row in texts
     }
 
 

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
 from carecast.pages import wording
-from carecast.pages.addresses import link, patient_link
+from carecast.pages.addresses import alert_link, link, patient_link, worklist_behind
 from carecast.pages.assets import asset
 from carecast.report import cells, disclosure
 from carecast.web.cookies import csrf_token
@@ -102,9 +102,11 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals |= {
     "age": wording.age,
+    "alert_link": alert_link,
     "asset": asset,
     "link": link,
     "patient_link": patient_link,
+    "worklist_behind": worklist_behind,
     "ROLES": ROLES,
 }
 _TEMPLATES.filters |= {
@@ -115,6 +117,7 @@ _TEMPLATES.filters |= {
     "disclosed": disclosure.count_cell,
     "moment": _moment,
     "number": cells.number,
+    "one_line": wording.one_line,
     "percent": cells.percent,
     "plain": wording.plain,
     "risk": wording.risk_percent,

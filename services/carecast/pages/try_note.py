@@ -1,9 +1,11 @@
 """Try a note: its mentions are found and shown, and nothing is kept."""
 
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
-from fastapi import Form, Request, Response
+from fastapi import FastAPI, Form, Request, Response
 
 from carecast.pages.notes import marked_up
 from carecast.pages.rendering import render
@@ -12,9 +14,9 @@ from carecast.web.parameters import TheService
 from carecast_nlp.mention import Mention
 from carecast_store import mentions
 from carecast_store.mentions import Lexicon
+from carecast_workers.embedded import warm_up
 from carecast_workers.service import Service
 
-router = guarded_router(include_in_schema=False, dependencies=ANY_ROLE)
 MAX_CHARACTERS = 50_000
 _EXAMPLE = (
     "Seen at home with her sister. She has been hearing voices most nights and is not sleeping. "
@@ -23,16 +25,26 @@ _EXAMPLE = (
     "Stopped risperidone last month. Now on olanzapine 10 mg nocte. "
     "If she becomes agitated, to call the crisis team."
 )
-# Each thread that reads needs an extractor of its own, which is slow to build.
+# One at a time, so that a note sent as the server starts waits for the rules already being built.
 _reader = ThreadPoolExecutor(1, "try-a-note")
+
+
+@asynccontextmanager
+async def _building_rules(app: FastAPI) -> AsyncIterator[None]:
+    """They take seconds. A server that runs its own jobs builds them for those."""
+    service: Service = app.state.service
+    if service.settings.redis_url:
+        _reader.submit(warm_up, service)
+    yield
+
+
+router = guarded_router(include_in_schema=False, dependencies=ANY_ROLE, lifespan=_building_rules)
 
 
 @router.get("/try")
 def form(request: Request, service: TheService, example: bool = False) -> Response:
     if example:
         return read(request, service, _EXAMPLE)
-    # The extractor is built while the note is being pasted.
-    _reader.submit(_extract, _lexicon(service), "")
     return render(request, "try_note.html", text="", most=MAX_CHARACTERS)
 
 
@@ -44,22 +56,11 @@ def read(request: Request, service: TheService, text: Annotated[str, Form()] = "
     if not text.strip() or len(text) > MAX_CHARACTERS:
         error = f"paste a note of up to {MAX_CHARACTERS:,} characters"
         return render(request, "try_note.html", status=422, error=error, **shown)
-    lexicon = _lexicon(service)
-    found = [mention._asdict() for mention in _reader.submit(_extract, lexicon, text).result()]
-    return render(
-        request,
-        "try_note.html",
-        status=200,
-        **shown,
-        **marked_up(text, found, lexicon, slice(None)),
-    )
-
-
-def _lexicon(service: Service) -> Lexicon:
     with service.database.read() as connection:
         lexicon = mentions.current_lexicon(connection)
     assert lexicon is not None
-    return lexicon
+    found = [mention._asdict() for mention in _reader.submit(_extract, lexicon, text).result()]
+    return render(request, "try_note.html", **shown | marked_up(text, found, lexicon, slice(None)))
 
 
 def _extract(lexicon: Lexicon, text: str) -> list[Mention]:

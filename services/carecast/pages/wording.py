@@ -1,5 +1,6 @@
 """Numbers, dates and names as people say them."""
 
+import re
 from datetime import date, datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -57,6 +58,11 @@ def capital(text: str) -> str:
 
 def sentence(message: str) -> str:
     return capital(message) + ("" if message.endswith((".", "?", "!")) else ".")
+
+
+def one_line(text: str) -> str:
+    """A dot stands for a line end that no punctuation has marked."""
+    return " ".join(re.sub(r"(?<=[^\s.!?:;,])\s*\n", " · ", text.strip()).split())
 
 
 def day(when: date | str, zone: ZoneInfo) -> str:

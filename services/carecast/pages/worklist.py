@@ -1,13 +1,13 @@
 """The worklist, and what can be done with an alert."""
 
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 from typing import Annotated, Any, Literal
 
 from fastapi import Form, Request, Response
 
 from carecast.pages import factors
-from carecast.pages.addresses import go_to
+from carecast.pages.addresses import alert_link, go_to, worklist_behind
 from carecast.pages.forms import FAULTS, Text, refused
 from carecast.pages.patients import Redo, patient_page
 from carecast.pages.rendering import render, zone_of
@@ -48,6 +48,10 @@ def alerts(
     wanted = worklist.Filter(states, team, study, assignee, search=search.strip())
     with service.database.read() as connection:
         rows, total = worklist.list_alerts(connection, who, wanted, _PER_PAGE, offset)
+        if offset and not rows:
+            # The alerts of a last page have been dealt with since its address was made.
+            last = max(total - 1, 0) // _PER_PAGE * _PER_PAGE
+            return go_to(f"/worklist?{request.url.query}", offset=last or None)
         teams = _teams_with_alerts(connection, who)
         people = case_notes.people(connection, [row["patient_id"] for row in rows])
         stored = case_notes.contributions(connection, [row["score_id"] for row in rows])
@@ -55,7 +59,7 @@ def alerts(
         for row in rows:
             deployment_id, contributions = stored[row["score_id"]]
             model = factors.describe(connection, models[deployment_id])
-            raising = [each for each in factors.explain(contributions, model, {}) if each.raises]
+            raising = [each for each in factors.explain(contributions, model) if each.raises]
             row |= {"person": people.get(row["patient_id"]), "reasons": raising[:_REASONS_SHOWN]}
     record_listing(service, who, [row["patient_id"] for row in rows], "worklist")
     return render(
@@ -76,32 +80,44 @@ def alert(request: Request, who: Who, alert_id: Id, redo: Redo = 0) -> Response:
 
 @router.post("/alerts/{alert_id}/acknowledge")
 def acknowledge(request: Request, who: Who, alert_id: Id, back: Text = "") -> Response:
-    return _act(request, who, alert_id, worklist.acknowledge, "acknowledged", back=back)
+    return _act(request, who, alert_id, worklist.acknowledge, "acknowledged", back)
 
 
 @router.post("/alerts/{alert_id}/assign")
-def assign(request: Request, who: Who, alert_id: Id, assignee: Text = "") -> Response:
+def assign(
+    request: Request, who: Who, alert_id: Id, assignee: Text = "", back: Text = ""
+) -> Response:
     def act(connection: Connection, who: Principal, alert_id: int) -> None:
         worklist.assign(connection, who, alert_id, assignee)
 
-    return _act(request, who, alert_id, act, "assigned" if assignee else "unassigned")
+    return _act(request, who, alert_id, act, "assigned" if assignee else "unassigned", back)
 
 
 @router.post("/alerts/{alert_id}/snooze")
 def snooze(
-    request: Request, who: Who, alert_id: Id, days: Annotated[int, Form(ge=1, le=365)]
+    request: Request,
+    who: Who,
+    alert_id: Id,
+    days: Annotated[int, Form(ge=1, le=365)],
+    back: Text = "",
 ) -> Response:
     def act(connection: Connection, who: Principal, alert_id: int) -> None:
         # So that it is back when that day's work begins.
-        then = now().astimezone(zone_of(request)) + timedelta(days=days)
-        worklist.snooze(connection, who, alert_id, then.replace(hour=0, minute=0, second=0))
+        zone = zone_of(request)
+        day = now().astimezone(zone).date() + timedelta(days=days)
+        worklist.snooze(connection, who, alert_id, datetime.combine(day, time.min, zone))
 
-    return _act(request, who, alert_id, act, "snoozed")
+    return _act(request, who, alert_id, act, "snoozed", back)
 
 
 @router.post("/alerts/{alert_id}/close")
 def close(
-    request: Request, who: Who, alert_id: Id, outcome: Text = "", comment: Text = ""
+    request: Request,
+    who: Who,
+    alert_id: Id,
+    outcome: Text = "",
+    comment: Text = "",
+    back: Text = "",
 ) -> Response:
     """`outcome` is `action:` or `reason:`, then the words chosen, if any were."""
 
@@ -114,12 +130,12 @@ def close(
             raise InputError(f"say in the comment what the other {kind} was")
         worklist.close(connection, who, alert_id, **{kind: words})
 
-    return _act(request, who, alert_id, act, "closed", outcome=outcome, comment=comment)
+    return _act(request, who, alert_id, act, "closed", back, outcome=outcome, comment=comment)
 
 
 @router.post("/alerts/{alert_id}/reopen")
-def reopen(request: Request, who: Who, alert_id: Id) -> Response:
-    return _act(request, who, alert_id, worklist.reopen, "reopened")
+def reopen(request: Request, who: Who, alert_id: Id, back: Text = "") -> Response:
+    return _act(request, who, alert_id, worklist.reopen, "reopened", back)
 
 
 def _teams_with_alerts(connection: Connection, who: Principal) -> list[str]:
@@ -135,16 +151,16 @@ def _act(
     alert_id: int,
     action: Callable[[Connection, Principal, int], None],
     done: str,
-    back: str = "",
+    back: str,
     **form: str,
 ) -> Response:
-    address = f"/alerts/{alert_id}"
     try:
         with request.app.state.service.database.write() as connection:
             action(connection, who, alert_id)
     except FAULTS as fault:
-        return _alert_page(request, who, alert_id, form=form, here=address, **refused(fault))
-    return go_to(back or address, done=done)
+        here = alert_link(alert_id, back if back.startswith("/worklist") else worklist_behind(back))
+        return _alert_page(request, who, alert_id, form=form, here=here, **refused(fault))
+    return go_to(back or f"/alerts/{alert_id}", done=done)
 
 
 def _alert_page(request: Request, who: Principal, alert_id: int, **context: Any) -> Response:

@@ -233,6 +233,8 @@ def test_an_alert_can_be_acknowledged_by_keyboard_with_no_script_on_a_phone(brow
         expect(button).to_be_focused()
         page.keyboard.press("Enter")
         says(page, "Alert acknowledged")
+        page.keyboard.press("Tab")
+        expect(page.get_by_role("link", name="south-high")).to_be_focused()
 
 
 def test_a_printed_patient_keeps_the_cautions_and_loses_the_controls(page):

@@ -6,10 +6,13 @@ from urllib.parse import quote
 import pytest
 
 from carecast_store import erasure
+from carecast_workers import deploying, extracting
 from carecast_workers.embedded import finish_jobs
+from carecast_workers.service import Service
+from carecast_workers.settings import Settings
 from tests.services.pages.reading import nodes, press, said, table, texts
 from tests.services.web.clinic import AWKWARD_ID, Site
-from tests.support import carecast
+from tests.support import carecast, eventually
 from tests.workers import clinic as ward
 from tests.workers.clinic import CALM, PARANOID, ago, patient, risk_of, send
 
@@ -61,6 +64,32 @@ def test_a_patients_page_says_what_the_risk_is_and_why(service):
     assert page.headers["Cache-Control"] == "no-store"
 
 
+def test_factors_say_what_they_count(site):
+    files = ward.files_for(site.service)
+    model = json.loads(files["model.json"])
+    added = {
+        "recent": {"table": "contacts", "window": "30 days", "label": "Attended contacts"},
+        "since": {"table": "stays", "aggregate": "days_since", "label": "Days since a stay"},
+        "text_any": {"table": "mentions", "where": {"kind": "symptom"}, "label": "Symptoms"},
+    }
+    model["study"]["predictors"] |= added
+    term = {"kind": "number", "coefficients": [1], "fill": 1}
+    model["text"]["terms"] += [term | {"name": name} for name in added]
+    contact = {"patient_id": "a", "contact_id": "c", "time": ago(20)}
+    send(site.service, patient("a"), {"contacts": [contact]})
+    deploying.deploy(site.service, files | {"model.json": json.dumps(model).encode()}, "admin")
+    finish_jobs(site.service)
+
+    page = site.client("admin").get("/patients/a")
+    assert {
+        *("Attended contacts: 1", "Attended contacts (past 30 days): 1"),
+        *("Days since a stay: There was none", "Symptoms: 1"),
+    } < set(texts(page, ".cc-factor h3"))
+    # Not under the factor that names it.
+    assert texts(page, ".cc-evidence li > span") == ["Read as: Paranoia"]
+    assert "What is predicted: A cost of bed days" in said(page)
+
+
 def test_a_patient_with_no_score_is_told_why(site):
     client = opened(site, patient("child", birth_date=ago(4000)), patient("new", presented=10))
     assert "No score" in texts(client.get("/patients/child"), "h2")
@@ -102,7 +131,36 @@ def test_closing_needs_an_action_or_a_reason_and_loses_nothing_typed(site):
     form = {"outcome": "action:Referred on", "comment": "To housing"}
     assert client.post("/alerts/1/close", data=form).status_code == 303
     assert "This alert is closed" in said(client.post("/alerts/1/acknowledge"), 409)
+    late = client.post("/alerts/1/close", data=form | {"comment": "Rang him"})
+    assert "not saved: Rang him" in said(late, 409)
     assert "Action: Referred on. To housing" in texts(client.get("/alerts/1"), ".cc-history li")[0]
+
+
+def test_working_an_alert_keeps_the_filters_and_the_place_in_the_list(site):
+    client = opened(site, patient("a"))
+    listed = "/worklist?team=North"
+    assert "/worklist?team=North&view=closed" in client.get(listed).text.replace("&amp;", "&")
+    page = link_to(client, listed, "/alerts/")
+    refused = press(client, page, "Close alert")
+    assert nodes(refused, ".nhsuk-back-link", 422)[0].attributes["href"] == f"{listed}#alert-1"
+    after = press(client, page, "Acknowledge").headers["Location"]
+    assert link_to(client, after, "/worklist") == f"{listed}#alert-1"
+
+
+def test_a_page_past_the_end_of_the_worklist_does_not_say_that_all_is_done(site):
+    client = opened(site, patient("a"))
+    assert (
+        client.get("/worklist?team=North&offset=25").headers["Location"] == "/worklist?team=North"
+    )
+
+
+def test_a_form_sent_twice_is_in_the_history_once(site):
+    client = opened(site, patient("a"))
+    site.add_user("nia", "clinician", "North")
+    for action, form in 2 * [("assign", {"assignee": "nia"}), ("snooze", {"days": 7})]:
+        assert client.post(f"/alerts/1/{action}", data=form).status_code == 303
+    history = texts(client.get("/alerts/1"), ".cc-history strong")
+    assert history == ["Snoozed", "Assigned", "Raised"]
 
 
 def test_another_teams_patient_is_on_no_page(service):
@@ -222,6 +280,13 @@ def test_markup_stays_text_wherever_it_came_from(site):
         assert "<img src=x" in said(page), page.url
         assert not nodes(page, "img, [onerror]"), page.url
     assert AWKWARD_ID in said(admin.get(f"/patients/{quote(AWKWARD_ID, safe='')}"))
+
+
+def test_a_server_with_no_jobs_of_its_own_builds_the_rules_as_it_starts(tmp_path, redis_server):
+    extracting._extractor.cache_clear()
+    settings = Settings(home=tmp_path / "home", redis_url=redis_server.url)
+    with Service(settings) as service, Site(service).visitor():
+        eventually(lambda: extracting._extractor.cache_info().currsize, 60)
 
 
 def test_trying_a_note_stores_nothing(site, caplog):

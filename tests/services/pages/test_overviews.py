@@ -9,7 +9,7 @@ import pytest
 from carecast_store import summaries
 from carecast_workers import deploying, monitoring
 from carecast_workers.embedded import finish_jobs
-from tests.services.pages.reading import press, said, table, texts
+from tests.services.pages.reading import nodes, press, said, table, texts
 from tests.services.web.clinic import Site
 from tests.workers import clinic as ward
 from tests.workers.clinic import CALM, PARANOID, ago, patient, send
@@ -113,6 +113,14 @@ def test_monitoring_counts_no_development_row_opt_out_or_unfinished_follow_up(se
         ["White", "40", "5"],
     ]
     assert "are left out" in said(page)
+
+
+def test_a_month_that_has_hardly_begun_is_in_the_table_but_not_drawn(site):
+    send(site.service, followed("a", 30, 10), followed("b", 5, 0, presented=470), latest_contact(1))
+    deploy(site.service)
+    page = site.client("researcher").get("/monitoring")
+    assert [row[1] for row in table(page, "Outcomes by month")] == ["5", "30"]
+    assert len(nodes(page, ".cc-chart")[0].css(".cc-series--main circle")) == 1
 
 
 def test_outcomes_are_not_known_past_the_end_of_the_data(site):

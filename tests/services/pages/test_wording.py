@@ -32,6 +32,13 @@ def test_no_risk_is_certain():
     assert list(map(wording.risk_percent, (0, 0.004, 0.5, 0.999))) == ["<1%", "<1%", "50%", ">99%"]
 
 
+def test_a_notes_lines_are_parted_only_where_nothing_else_parts_them():
+    assert (
+        wording.one_line("\nSeen.\r\nMSE\r\n\r\nCalm \nPlan:\nnone")
+        == "Seen. MSE · Calm · Plan: none"
+    )
+
+
 def test_times_are_local_and_a_date_alone_has_no_hour():
     assert wording.moment(datetime(2025, 6, 30, 23, 30, tzinfo=UTC), LONDON) == "1 Jul 2025, 00:30"
     assert wording.moment(datetime(2025, 6, 30, 22, 59, 59, 999_999, UTC), LONDON) == "30 Jun 2025"
