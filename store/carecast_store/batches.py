@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
@@ -92,23 +91,6 @@ def begin_local(connection: Connection, submitter: str) -> int:
     """Begin a batch whose files the caller reads from its own disk. Gives its load job's id."""
     batch_id = _insert(connection, submitter, {}, Priority.ROUTINE, None, None)
     return ledger.add(connection, "load", [{}], Priority.ROUTINE, batch_id)[0]
-
-
-def write_uploads(connection: Connection, batch_id: int, folder: Path) -> list[Path]:
-    """Put a batch's files under `folder`, as they were sent."""
-    parts = connection.execute(
-        sa.select(*upload_parts.c["id", "file_number", "name"])
-        .where(upload_parts.c.batch_id == batch_id)
-        .order_by(upload_parts.c.id)
-    ).all()
-    paths: dict[int, Path] = {}
-    for part in parts:
-        path = paths.setdefault(part.file_number, folder / str(part.file_number) / part.name)
-        path.parent.mkdir(exist_ok=True)
-        content = sa.select(upload_parts.c.content).where(upload_parts.c.id == part.id)
-        with path.open("ab") as file:
-            file.write(connection.execute(content).scalar_one())
-    return list(paths.values())
 
 
 def record_step(
