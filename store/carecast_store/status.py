@@ -46,9 +46,12 @@ def _mentions_in_latest_notes() -> sa.Select[int]:
         sa.func.coalesce(later.c.recorded_at, later.c.time)
         > sa.func.coalesce(notes.c.recorded_at, notes.c.time),
     )
-    return (
-        sa.select(sa.func.sum(extractions.c.mentions))
-        .join(notes, notes.c.id == extractions.c.note_row)
-        .join(lexicons, lexicons.c.id == extractions.c.lexicon_id)
-        .where(lexicons.c.is_current, ~superseded)
+    # Few notes have several versions, and the index of keys finds those without reading any.
+    versioned = sa.select(notes.c.row_key).group_by(notes.c.row_key).having(sa.func.count() > 1)
+    old = sa.select(notes.c.id).where(notes.c.row_key.in_(versioned.correlate(None)), superseded)
+    current = sa.select(lexicons.c.id).where(lexicons.c.is_current).scalar_subquery()
+    total = sa.select(sa.func.coalesce(sa.func.sum(extractions.c.mentions), 0)).where(
+        extractions.c.lexicon_id == current
     )
+    in_old = total.where(extractions.c.note_row.in_(old))
+    return sa.select(total.scalar_subquery() - in_old.scalar_subquery())

@@ -6,7 +6,7 @@ from typing import IO
 import sqlalchemy as sa
 
 from carecast_store.database import Connection
-from carecast_store.reading.sources import Source
+from carecast_store.reading import Source
 from carecast_store.schema.work import upload_parts
 
 

@@ -50,6 +50,17 @@ def test_a_second_attempt_goes_on_where_the_first_stopped(service, monkeypatch):
     assert (counts(service)["notes"], counts(service)["mentions"]) == (10, 10)
 
 
+def test_only_the_latest_version_of_a_note_has_its_mentions_counted(service):
+    content = b"""note_id,patient_id,time,recorded_at,text
+n1,p,2020-01-01,2020-01-03,Low mood.
+n1,p,2020-01-01,2020-01-02,Low mood. Low mood.
+n2,p,2020-01-01,,Low mood.
+"""
+    loading.submit(service, [Upload("notes.csv", io.BytesIO(content))], "feed")
+    embedded.finish_jobs(service)
+    assert (counts(service)["notes"], counts(service)["mentions"]) == (2, 2)
+
+
 def test_a_load_has_no_file_that_a_killed_worker_would_leave(service, monkeypatch, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))

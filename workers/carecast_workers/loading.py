@@ -13,8 +13,7 @@ from carecast_store.batches import Upload
 from carecast_store.chunks import Chunk
 from carecast_store.database import Connection
 from carecast_store.ledger import Priority
-from carecast_store.reading import ReadOptions, read_records
-from carecast_store.reading.sources import Source
+from carecast_store.reading import ReadOptions, Source, read_records
 from carecast_store.records import TABLES
 from carecast_store.schema.base import now
 from carecast_store.uploaded import copy_uploads
