@@ -22,6 +22,7 @@ _FILLED_ON_OPENING = {"alembic_version", "lexicons"}
 _LEFT_EMPTY = {"sessions", "sign_in_links", "sign_in_attempts"}
 _ROWS_AT_ONCE = 10_000
 _FILES_AT_ONCE = 4
+_GROUP_BYTES = 8 * 2**20
 
 
 def back_up(database: Database, path: Path) -> None:
@@ -105,11 +106,17 @@ def _write_table(connection: Connection, table: sa.Table, file: IO[bytes]) -> No
     query = sa.select(*map(_as_stored, table.c)).limit(0 if table.name in _LEFT_EMPTY else None)
     schema = arrow_schema(query.selected_columns)
     size = _FILES_AT_ONCE if _holds_files(table) else _ROWS_AT_ONCE
-    # Statistics would be kept in memory for every group of rows, until the file ends.
+    # The writer remembers every group of rows until the file ends, so groups are made large.
+    group = schema.empty_table()
     with pq.ParquetWriter(file, schema, compression="zstd", write_statistics=False) as writer:
         for rows in connection.execute(query.execution_options(yield_per=size)).partitions():
             columns = map(list, zip(*rows, strict=True))
-            writer.write_table(pa.table(list(columns), schema=schema))
+            group = pa.concat_tables([group, pa.table(list(columns), schema=schema)])
+            if group.nbytes >= _GROUP_BYTES:
+                writer.write_table(group)
+                group = schema.empty_table()
+        if group.num_rows:
+            writer.write_table(group)
 
 
 def _read_table(connection: Connection, table: sa.Table, file: IO[bytes]) -> None:
