@@ -20,6 +20,8 @@ from carecast_workers.sweeping import SWEEP_SECONDS, sweep
 
 _POLL_SECONDS = 0.25
 _SHUTDOWN_SECONDS = 20
+# Without it, each thread would build the same rules side by side.
+_WARMING = threading.Lock()
 _log = logging.getLogger(__name__)
 
 
@@ -65,7 +67,8 @@ def warm_up(service: Service) -> None:
     with service.database.read() as connection:
         lexicon = mentions.current_lexicon(connection)
     if lexicon:
-        extracting.extractor_for(lexicon)
+        with _WARMING:
+            extracting.extractor_for(lexicon)
 
 
 def finish_jobs(
@@ -111,7 +114,6 @@ def _help(settings: Settings, stopping: ProcessEvent, parent: int) -> None:
     tune()
     runner = runner_name()
     with suppress(KeyboardInterrupt, DatabaseUnavailableError), Service(settings) as service:
-        warm_up(service)
         while not stopping.is_set() and os.getppid() == parent:
             if not _carry_on(lambda: run_next(service, runner, 1)):
                 time.sleep(_POLL_SECONDS)
