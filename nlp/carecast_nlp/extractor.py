@@ -34,7 +34,7 @@ class _BuiltIn:
     """The compiled built-in rules, which every extractor in a process shares."""
 
     def __init__(self) -> None:
-        import_medspacy()  # only now, because it takes seconds
+        import_medspacy()  # only now, because it is slow
         from carecast_nlp.sections import Sections
         from carecast_nlp.sentences import SentenceReader
 
@@ -63,7 +63,7 @@ def collector_paused() -> Iterator[None]:
 def _built_in() -> _BuiltIn:
     with collector_paused():
         rules = _BuiltIn()
-    gc.collect()
+    gc.collect()  # one full sweep is now due; let no note wait for it
     return rules
 
 
@@ -107,11 +107,9 @@ class Extractor:
         if self._user_terms:
             targets = self._user_terms.override(notes, targets)
         sentences = self._rules.sentences.read(notes, targets)
-        for relatives, each in zip(
-            map(self._rules.pronouns.about_relatives, notes), sentences, strict=True
-        ):
-            if relatives:
-                _mark_relatives(each, relatives)
+        for note, its_sentences in zip(notes, sentences, strict=True):
+            if relatives := self._rules.pronouns.about_relatives(note):
+                _mark_relatives(its_sentences, relatives)
         sections = [self._rules.sections.find(note.codes) for note in notes]
         return list(map(_mentions, notes, targets, sentences, sections, repeat(self._fingerprints)))
 
@@ -135,7 +133,7 @@ def _mentions(
     mentions: list[Mention] = []
     sections.reverse()
     for start, end, group, in_context in sentences:
-        passage = _passage(note, start, end) if fingerprints else 0
+        undosed = (None, None, None, _passage(note, start, end) if fingerprints else 0)
         for number, (first, _, begin, finish, sense) in enumerate(group):
             categories = in_context[number]
             while sections and sections[-1][1] <= first:
@@ -149,23 +147,8 @@ def _mentions(
                 if kind == "diagnosis" and sense.type == "HABIT":
                     # Dependence still stands when the drinking is past.
                     modifiers = _named(categories - {"HISTORICAL"}, sense.normal)
-                present = not modifiers
-                mention = _new(
-                    Mention,
-                    (
-                        concept,
-                        kind,
-                        begin,
-                        finish,
-                        text,
-                        present,
-                        modifiers,
-                        None,
-                        None,
-                        None,
-                        passage,
-                    ),
-                )
+                fields = (concept, kind, begin, finish, text, not modifiers, modifiers)
+                mention = _new(Mention, fields + undosed)
                 if sense.type == "DRUG" and concept != DEPOT:
                     drugs = drugs or Drugs(note, targets)
                     drugs.add(mention, categories, (start, end), group, mentions)

@@ -12,7 +12,7 @@ from carecast_nlp import patterns, rules
 UNKNOWN = "x"
 SKIPPED = " "
 _PUNCTUATION = {mark: mark for mark in ".,:;-/()\n"} | {"_open": "(", "_close": ")", "_semi": ";"}
-_REMEMBERED_WORDS = 200_000
+_REMEMBERED_WORDS = 50_000
 _SHORTEST_CORRECTED = 7
 _NUMBER = re.compile(r"\d{1,6}(?:\.\d+)?")
 _LOW_SCORE = re.compile(r"[0-4]/10")
