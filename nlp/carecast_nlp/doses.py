@@ -164,8 +164,9 @@ def _beside(text: str, plain: str, floor: int, name_end: int, ceiling: int) -> R
         if not (doses := _doses(text, match)):
             continue
         regimen = _continued(text, plain, doses, match, "from" in link, ceiling)
-        is_change = is_change and plain.endswith(" to ", 0, match.start())
-        return regimen._replace(changed=True) if is_change else regimen
+        if is_change and link.endswith(" to ") and not _PAST.search(plain, floor, name_end):
+            return regimen._replace(changed=True)
+        return regimen
     return Regimen([], reached)
 
 

@@ -49,7 +49,8 @@ class Drugs:
                 )
             mentions.append(mention)
             return
-        if "LATER_DOSE" in categories and mention.present:
+        is_current = "currently" in self._plain[mention.end : regimen.end]
+        if "LATER_DOSE" in categories and mention.present and not is_current:
             mentions.append(mention)
             mention = mention._replace(present=False, modifiers=("hypothetical",))
         elif regimen.begun and mention.modifiers == ("hypothetical",):

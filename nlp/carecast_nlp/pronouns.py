@@ -8,6 +8,7 @@ from carecast_nlp.vocabulary import Vocabulary
 
 _WORDS = rules.load("words")["people"]
 _OPPOSITE = {"he": "she", "she": "he"}
+_SPOUSES = ("husband", "wife")
 _REFLEXIVE = {"he": "himself", "she": "herself"}
 SEX_OF_RELATIVE = {word: sex for sex in _OPPOSITE for word in _WORDS[sex]["relatives"].split()}
 _SEX_OF_PATIENT = re.compile(
@@ -51,6 +52,8 @@ class Pronouns:
     def _patient_is(self, sex: str, note: Note, relative: int) -> bool:
         if sign := _SEX_OF_PATIENT.search(note.text, 0, note.starts[relative]):
             return sign.lastgroup == sex
+        if note.tokens[relative] in _SPOUSES:
+            return True
         if informant := _INFORMANT.search(note.text, note.starts[relative]):
             return informant[2].lower() == sex
         # Otherwise the other pronoun is the patient's, if no relative could own it.

@@ -64,6 +64,11 @@ Denies any problems with sleep or appetite => disturbed_sleep:negated poor_appet
 No motivation and no energy => poor_motivation low_energy
 He has no insight into his delusions => poor_insight delusions
 No side effects from sertraline => sertraline
+Does not smoke, vape or use cannabis. => cannabis_use:negated
+There is insufficient evidence for a diagnosis of ADHD. => F90:negated
+No appetite suppression. => poor_appetite:negated
+Responding to stimuli not apparent to others => hallucinations
+Suicidal urges rated 0 all week => suicidal_ideation:negated
 """
 
 FORMS = r"""
@@ -117,6 +122,9 @@ Brother takes lithium => lithium:other_person
 Father died last year and she has been tearful since => tearfulness
 He was assaulted outside a pub => aggression:other_person
 I saw Mr Lee today. Mrs Lee is exhausted. Mr Lee is agitated. => low_energy:other_person agitation
+Mum supervises olanzapine 15mg => olanzapine
+Her parents feel helpless => helplessness:other_person
+Carer phoned (husband). He is worn out. => low_energy:other_person
 """
 
 TIME = r"""
@@ -137,6 +145,9 @@ Postnatal depression in 2012 => F32:historical
 Past psychiatric history: schizophrenia, overdose => F20 self_harm:historical
 Previously paranoid, now low in mood => paranoia:historical low_mood
 Risks: previous violence => aggression:historical
+Out of work since 2016 => unemployment
+Tried to strangle his partner => aggression
+Packed in smoking last month => smoking:historical
 """
 
 POSSIBILITIES = r"""
@@ -153,6 +164,10 @@ Warned that it may cause insomnia, poor appetite and agitation => disturbed_slee
 Monitor for confusion => confusion:hypothetical
 Thoughts of self-harm => self_harm:hypothetical
 Early warning signs: poor sleep, paranoia => disturbed_sleep:hypothetical paranoia:hypothetical
+Says he would be better off dead => suicidal_ideation
+Amber signs: feeling irritable, not eating => irritability:hypothetical poor_appetite:hypothetical
+When he relapses he becomes paranoid => paranoia:hypothetical
+Plans to jump from a bridge => suicidal_ideation
 """
 
 DRUGS = r"""
@@ -182,6 +197,18 @@ Sertraline => sertraline
 She finds that sertraline has been very good for her => sertraline
 He remains well and continues to take olanzapine every night at home => olanzapine
 Xeplion given => paliperidone depot_injection
+Has not missed any lithium. => lithium poor_adherence:negated
+Denies missing any lithium => lithium poor_adherence:negated
+Has not refused clozapine this week => clozapine poor_adherence:negated
+Does not want to stop lithium => lithium
+There is no reason to discontinue clozapine => clozapine
+She is reluctant to come off venlafaxine => venlafaxine
+Advised not to stop sertraline suddenly => sertraline
+Lithium should not be stopped abruptly => lithium
+Medication stopped during admission\nFluoxetine 20mg => fluoxetine:stopped
+Lurasidone or cariprazine would both be reasonable => lurasidone:hypothetical cariprazine:hypothetical
+The quetiapine he had in respite care has been discontinued. => quetiapine:stopped
+She has a history of epilepsy treated with lamotrigine => lamotrigine
 """
 
 WRAPPING = r"""
@@ -228,6 +255,14 @@ Parking was a nightmare => !nightmares
 Smokes cannabis => cannabis_use !smoking
 Sleep hygiene advice => !disturbed_sleep
 GAD-7 score 4 => !F41
+Worn out and low this week => low_energy low_mood
+Her iron is rather low => !low_mood
+Face showed almost no expression => blunted_affect
+Lies awake worrying => disturbed_sleep anxiety
+Elevated and irritable mood => elation irritability
+Thinks the neighbour means to do her harm => persecutory_ideation
+I think recurrent depressive disorder is right => F33 !thought_disorder
+The broken lift is depressing => !F32
 """
 
 USERS_TERMS = r"""
@@ -253,6 +288,16 @@ No pain when walking or chest pain. => pain:negated
 Does not use any warfarin. => warfarin:negated
 Man with no cardiac history admitted with chest pain. => pain
 Warfarin stopped. => warfarin:stopped
+CT without IV contrast shows an effusion. => effusion
+No nodule is seen, effusion is present. => effusion
+No nodule is seen, nor effusion. => effusion:negated
+No murmur, 2 cm effusion. => effusion
+No wall motion abnormality mild effusion => effusion
+No consolidation or even trivial effusion. => effusion:negated
+She had a negative workup for chest pain. => pain:negated
+Para 0 with chest pain. => pain
+A never smoker with chest pain. => pain
+Two attacks of chest pain, neither of which needed admission. => pain
 """
 
 

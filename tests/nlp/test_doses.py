@@ -56,6 +56,40 @@ CASES = {
     "On sertraline. Ramipril 5mg od.": [],
     "Started sertraline 12/03/2024": [],
     "Continue sertraline\n2. Review in 4 weeks": [],
+    "Plasma clozapine 0.61.": [],
+    "Olanzapine 2,5mg": [("olanzapine", 2.5, "mg", None)],
+    "Lamictal two hundred and fifty milligrams daily": [
+        ("lamotrigine", 250, "milligrams", "daily")
+    ],
+    "Quetiapine 25mg tablets, two at night": [("quetiapine", 50, "mg", "at night")],
+    "Acamprosate two 333mg tablets tds": [("acamprosate", 666, "mg", "tds")],
+    "Acamprosate 333mg tablets, 666mg tds": [("acamprosate", 666, "mg", "tds")],
+    "Clopixol 300mg two weekly": [("zuclopenthixol", 300, "mg", "two weekly")],
+    "Riluzole 50mg (10ml) bd": [("riluzole", 50, "mg", "bd")],
+    "Tegretol 200-200-400mg": [
+        ("carbamazepine", 200, "mg", None),
+        ("carbamazepine", 400, "mg", None),
+    ],
+    "Largactil 75mg daily, given as 25mg tds": [("chlorpromazine", 25, "mg", "tds")],
+    "Lorazepam 1mg PRN (up to 4mg daily)": [("lorazepam", 1, "mg", "PRN")],
+    "Increase sertraline by 50mg to 150mg": [("sertraline", 150, "mg", None)],
+    "Increase mirtazapine 15 to 30mg": [("mirtazapine", 30, "mg", None)],
+    "Mirtazapine 30mg, increased from 15mg last week": [("mirtazapine", 30, "mg", None)],
+    "Drug: Sertraline\nDose: 100mg": [("sertraline", 100, "mg", None)],
+    "Clozapine is ready to collect. She is well. Dose is 425mg.": [("clozapine", 425, "mg", None)],
+    "On sertraline 50mg. Little benefit. Increased today to 100mg.": [
+        ("sertraline", 100, "mg", None)
+    ],
+    "On sertraline 50mg. If no better, increase to 100mg.": [("sertraline", 50, "mg", None)],
+    "On sertraline 50mg. Senna increased to 15mg.": [("sertraline", 50, "mg", None)],
+    "On sertraline. Also on metformin. Dose is 500mg.": [],
+    "On quetiapine 200mg. I have reduced the quetiapine to 100mg.": [
+        ("quetiapine", 100, "mg", None)
+    ],
+    "Clozapine 100mg mane, 300mg nocte. Increased to 325mg nocte.": [
+        ("clozapine", 100, "mg", "mane"),
+        ("clozapine", 325, "mg", "nocte"),
+    ],
 }
 
 
@@ -82,3 +116,13 @@ def test_a_dose_yet_to_be_reached_leaves_the_drug_present(extractor):
 def test_a_stopped_drug_keeps_its_dose(extractor):
     (mention,) = extractor.extract("Stop zopiclone 7.5mg nocte")
     assert (mention.dose, mention.modifiers) == (7.5, ("stopped",))
+
+
+def test_a_replaced_dose_is_historical(extractor):
+    mentions = extractor.extract("On sertraline 50mg. Increase sertraline to 100mg.")
+    assert [(m.dose, m.modifiers) for m in mentions] == [(50, ("historical",)), (100, ())]
+
+
+def test_a_list_of_medicines_keeps_its_dose_beside_a_change(extractor):
+    mentions = extractor.extract("Medication: sertraline 50mg\nPlan: increase sertraline to 100mg")
+    assert [m.dose for m in mentions if m.present] == [50, 100]
