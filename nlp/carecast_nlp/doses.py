@@ -65,6 +65,7 @@ _CHANGE, _BEGUN, _LATER, _PAST = map(_word, ("changes", "begun", "later", "past"
 _NOT_THE_DOSE, _UNDONE, _AS_NEEDED = map(_word, ("not_the_dose", "undone", "as_needed"))
 _HALVES_OF_DAY = _word("early_in_day"), _word("late_in_day")
 _INTERVAL = re.compile(r"(?:[1-6]|12)[\s-]?(?:week|month)ly.*")
+_FIRST_STEP = re.compile(r" for (?:\d+|a|one|two) (?:day|week|fortnight)")  # of a titration
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _CLAUSE_END = re.compile(r"[;(]|\b(?:but|so|and)\b")
 _COUNT_BEFORE = re.compile(r"\b(two|three|four|half)(?: a| x)? $")
@@ -216,6 +217,8 @@ def _followed_up(text: str, plain: str, regimen: Regimen, ceiling: int) -> Regim
             continue
         link = plain[regimen.end : match.start()]
         if _OTHER_DRUG.search(link) or _NAMES_ANOTHER.match(plain, match.end()):
+            break
+        if regimen.doses and _FIRST_STEP.match(link):
             break
         sentence = _SENTENCE_END.split(link)[-1]
         clause = _CLAUSE_END.split(sentence)[-1]

@@ -8,7 +8,7 @@ from itertools import accumulate, chain, compress, groupby, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from carecast_nlp import rules
+from carecast_nlp import people, rules
 from carecast_nlp.vocabulary import SKIPPED, Vocabulary
 from carecast_nlp.wrapping import unwrap
 
@@ -47,9 +47,8 @@ _STOP_AFTER_ABBREVIATION = re.compile(
     + r"|(?<=\.[a-z]\.)(?= [a-z\d]))"
 )
 _QUESTION_MARK = re.compile(
-    rf"\?(?:(?<=[\w)]\?)(?P<answer>(?=[\s:-]*{_any_of('answers')}))|(?<=\w\?)(?!\w))"
+    rf"\?(?:(?<=[\w)]\?)(?P<answer>(?=[\s:\"“-]*{_any_of('answers')}))|(?<=\w\?)(?!\w))"
 )
-_TITLED = re.compile(r"m(?<!\wm)(rs?)\.? ([a-z]+)")
 _LOOKALIKES = str.maketrans(
     {"İ": "i", "’": "'", "‘": "'", "ʼ": "'", "‐": "-", "‑": "-", "：": ":", "，": ",", "。": "."}
     | dict.fromkeys("\u2028\u2029\x85", "\n")
@@ -164,19 +163,6 @@ def _plain(text: str) -> str:
     if "?" in plain:
         # "Voices? No" is a form, "psychosis?" ends a sentence, and "?psychosis" is left as it is.
         plain = _QUESTION_MARK.sub(lambda mark: "¿" if mark["answer"] is None else ":", plain)
-    plain = unwrap(plain, text)
-    if "mrs" in plain:
-        plain = _mark_spouse(plain)
+    plain = people.rename(unwrap(plain, text))
     # "her" as an object is a word that rules need; as a possessive it is skipped.
     return _OBJECT_HER.sub("him", _STOP_AFTER_ABBREVIATION.sub(" ", plain))
-
-
-def _mark_spouse(plain: str) -> str:
-    """In a letter about Mr Lee, read "Mrs Lee" as a relative; and the other way about."""
-    patient = _TITLED.search(plain)
-
-    def marked(name: re.Match[str]) -> str:
-        is_spouse = patient and name[2] == patient[2] and name[1] != patient[1]
-        return "wife".ljust(len(name[0])) if is_spouse else name[0]
-
-    return _TITLED.sub(marked, plain)

@@ -1,6 +1,6 @@
 """Scores the extractor against labelled notes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ class LabelledNote(NamedTuple):
 class Mistake(NamedTuple):
     note: str
     concept: str
-    fault: str  # "missed", "wrongly present" or "wrong dose"
+    fault: str  # "missed", "wrongly present", "missed dose" or "extra dose"
     detail: str
 
 
@@ -97,20 +97,14 @@ def score(
         scored = concepts - note.ignore
         found = {mention.concept for mention in mentions if mention.present}
         for concept in sorted((found | note.present) & scored):
-            outcome = Counter(
-                right=concept in found and concept in note.present,
-                wrong=concept not in note.present,
-                missed=concept not in found,
-            )
+            wrong, missed = concept not in note.present, concept not in found
             for tally in (result.overall, result.by_concept[concept]):
-                tally.right += outcome["right"]
-                tally.wrong += outcome["wrong"]
-                tally.missed += outcome["missed"]
-            if not outcome["right"]:
-                fault = "missed" if outcome["missed"] else "wrongly present"
-                shown = [
-                    m for m in mentions if m.concept == concept and m.present == (concept in found)
-                ]
+                tally.right += not (wrong or missed)
+                tally.wrong += wrong
+                tally.missed += missed
+            if wrong or missed:
+                fault = "missed" if missed else "wrongly present"
+                shown = [m for m in mentions if m.concept == concept and m.present == wrong]
                 result.mistakes.append(Mistake(note.id, concept, fault, _show(note.text, shown)))
         _score_doses(note, [m for m in mentions if m.concept in scored], scored, result)
     return result

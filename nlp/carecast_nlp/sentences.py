@@ -17,7 +17,6 @@ _NO, _REPORT = "no", "report"
 _WINDOW_BEFORE, _WINDOW, _WINDOW_AFTER = 50, 70, 20
 _NEARBY = 14
 _JOINTS = frozenset({COMMA, AND})
-_WHEN = "cause when"
 _DEFINITE = (" the ", " his ", " her ", " their ", " these ", " my ")
 
 # First token, token after the last, targets, and the categories of cue that bear on each.
@@ -37,6 +36,7 @@ class SentenceReader:
             for phrase, names in context.phrases.items()
         ]
         self._active = context.active
+        self._qualifiers = {cue for cue in self._names if "when" in cue.split()}
         self._relative = vocabulary.code("mother")
         self._instances = vocabulary.codes(rules.load("words")["instances"])
 
@@ -132,9 +132,9 @@ class SentenceReader:
                         item = CLAUSE
                 elif item in _JOINTS:
                     item = clauses.role(note, codes, end, events, number)
-                elif item == _WHEN and any(e[2] == OR for e in events[number + 1 : number + 2]):
+                elif item in self._qualifiers and _stays_in_list(events, number):
                     item = None
-                elif item == NO_CHANGE and _opens_list(events, number):
+                elif item == NO_CHANGE and _stays_in_list(events, number):
                     item = _NO
                 elif item == _OPEN:
                     cue_in_brackets = False
@@ -206,10 +206,12 @@ def _split(codes: str, targets: list[Target]) -> Iterator[tuple[int, int, list[T
         number = following
 
 
-def _opens_list(events: list[Event], number: int) -> bool:
+def _stays_in_list(events: list[Event], number: int) -> bool:
     """Whether a comma or "or" comes before any target, and "or" before any other cue."""
     following = [
-        event[2] if len(event) == 3 else None for event in events[number + 1 : number + 12]
+        event[2] if len(event) == 3 else None
+        for event in events[number + 1 : number + 12]
+        if event[2] != "subject"
     ]
     cues = [name for name in following if name not in (None, COMMA)]
     return bool(cues) and following[0] is not None and cues[0] == OR

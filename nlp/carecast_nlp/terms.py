@@ -11,6 +11,8 @@ from carecast_nlp.layout import Note
 from carecast_nlp.targets import Found, Match, Sense, Target, built_in_sense, phrase_finder
 from carecast_nlp.vocabulary import Vocabulary
 
+_JOINED = ("SYMPTOM", "STATE")
+
 
 class BuiltInTerms:
     """Matches whole phrases, phrases with a gap, and aspects with their values."""
@@ -64,11 +66,11 @@ class BuiltInTerms:
         """Let "low and anxious", which is a phrase for low mood, stand for anxiety as well."""
         phrases = self._phrases
         for phrase, sense in phrases.items():
-            if sense.type != "SYMPTOM" or sense.normal or not (joint := joints.search(phrase)):
+            if sense.type not in _JOINED or sense.normal or not (joint := joints.search(phrase)):
                 continue
             sides = [phrase[start : joint.start()] for start in range(joint.start())]
             for side in map(phrases.get, [*sides, phrase[joint.end() :]]):
-                if side and side.type == "SYMPTOM" and not (side.normal or side.capitals):
+                if side and side.type in _JOINED and not (side.normal or side.capitals):
                     sense = sense.joined(side)
             phrases[phrase] = sense
 
