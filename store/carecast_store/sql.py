@@ -1,7 +1,9 @@
 """The few statements that SQLite and PostgreSQL spell differently, and bulk reads and writes."""
 
 import io
+import math
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import Any
 
 import orjson
@@ -15,6 +17,7 @@ from carecast_store.schema.base import Instant
 
 Row = dict[str, Any]
 _FETCH_ROWS = 20_000
+_INSERT_ROWS = 50
 
 
 def among(
@@ -98,21 +101,33 @@ def insert_table(connection: Connection, table: sa.Table, rows: pa.Table) -> Non
     """Insert many rows by the database's quickest way."""
     if not rows.num_rows:
         return
+    as_numbers = pa.types.is_timestamp, pa.types.is_boolean
     stored = [
-        column.cast(pa.int64()) if pa.types.is_timestamp(column.type) else column
+        column.cast(pa.int64()) if any(test(column.type) for test in as_numbers) else column
         for column in rows.columns
     ]
     names = ", ".join(f'"{name}"' for name in rows.column_names)
-    cursor: Any = connection.connection.cursor()
-    if is_postgresql(connection):
-        data = io.BytesIO()
-        options = pyarrow.csv.WriteOptions(include_header=False)
-        pyarrow.csv.write_csv(pa.table(stored, names=rows.column_names), data, options)
-        with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN (FORMAT csv)") as copy:
-            copy.write(data.getbuffer())
-    else:
-        cursor.executemany(
-            f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * len(stored))})",
-            zip(*(column.to_pylist() for column in stored), strict=True),
-        )
-    cursor.close()
+    insert = _copy_in if is_postgresql(connection) else _insert_in_groups
+    with closing(connection.connection.cursor()) as cursor:
+        insert(cursor, f"{table.name} ({names})", pa.table(stored, names=rows.column_names))
+
+
+def _copy_in(cursor: Any, target: str, rows: pa.Table) -> None:
+    data = io.BytesIO()
+    pyarrow.csv.write_csv(rows, data, pyarrow.csv.WriteOptions(include_header=False))
+    with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
+        copy.write(data.getbuffer())
+
+
+def _insert_in_groups(cursor: Any, target: str, rows: pa.Table) -> None:
+    """Twice as quick as a statement for each row."""
+    width, grouped = rows.num_columns, len(rows) - len(rows) % _INSERT_ROWS
+    values: list[Any] = [None] * (width * len(rows))
+    for place, column in enumerate(rows.columns):
+        # SQLite stores NaN as NULL, and Python binds it far faster than None.
+        values[place::width] = [math.nan if each is None else each for each in column.to_pylist()]
+    for size, first, stop in ((_INSERT_ROWS, 0, grouped), (1, grouped, len(rows))):
+        marks = ", ".join([f"({', '.join('?' * width)})"] * size)
+        starts = range(first * width, stop * width, size * width)
+        groups = (values[start : start + size * width] for start in starts)
+        cursor.executemany(f"INSERT INTO {target} VALUES {marks}", groups)

@@ -42,7 +42,10 @@ def assert_whole(service):
             "Remains paranoid. Olanzapine 10mg nocte.",
             "Corrected: still paranoid.",
         }
-        assert sorted(records["mentions"]["concept"]) == ["olanzapine", "paranoia", "paranoia"]
+        found = frames.read_mentions(
+            connection, first_lexicon, records["notes"]["note_row"].tolist()
+        )
+        assert sorted(found["concept"]) == ["olanzapine", "paranoia", "paranoia"]
         (score,) = scores.patient_scores(connection, "007")
         assert score["risk"] == approx(expit(2))
         (alert,), _ = worklist.list_alerts(connection, ADMIN, worklist.Filter(("closed",)), 10, 0)

@@ -22,6 +22,9 @@ _log = logging.getLogger(__name__)
 def celery_app(url: str) -> Celery:
     app = Celery("carecast", broker=url, set_as_current=False)
     app.conf.update(
+        # These outrank CELERY_BROKER_URL, which may be set for another service.
+        broker_read_url=url,
+        broker_write_url=url,
         task_default_queue="carecast",
         task_serializer="json",
         accept_content=["json"],
