@@ -133,6 +133,9 @@ def _postgresql(text: str) -> sa.Engine:
     engine = _engine(
         url,
         pool_pre_ping=True,
+        # Whatever the server's default: at a stricter level, a writer that had waited its turn
+        # would not see what the one before it wrote.
+        isolation_level="READ COMMITTED",
         connect_args={
             "connect_timeout": 5,
             "client_encoding": "utf8",

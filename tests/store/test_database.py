@@ -43,3 +43,14 @@ def test_the_server_looks_out_for_a_vanished_client_and_keeps_the_urls_options(p
     with Database(tmp_path, url).read() as connection:
         assert connection.exec_driver_sql("SHOW search_path").scalar() == "ours"
         assert connection.exec_driver_sql("SHOW tcp_keepalives_idle").scalar() == "30"
+
+
+def test_isolation_is_the_same_whatever_the_servers_default(postgres, tmp_path):
+    url = postgres.new_database() + "?options=-c%20default_transaction_isolation%3Dserializable"
+    database = Database(tmp_path, url)
+    levels = []
+    for transaction in (database.write, database.read, database.write):
+        with transaction() as connection:
+            levels.append(connection.exec_driver_sql("SHOW transaction_isolation").scalar())
+    database.close()
+    assert levels == ["read committed", "repeatable read", "read committed"]
