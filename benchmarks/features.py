@@ -166,9 +166,8 @@ def in_own_process(side: Callable[[Size], Work], size: Size) -> tuple[float, flo
 
 def run(quick: bool) -> list[Figure]:
     figures = []
-    counts = (20_000, 1_000_000) if quick else (100_000, 5_000_000)
-    for history, shape in HISTORIES.items():
-        size = Size(*counts, *shape)
+    for history, shape in list(HISTORIES.items())[: 1 if quick else None]:
+        size = Size(100_000, 5_000_000, *shape)
         seconds, memory, ours = in_own_process(carecast, size)
         peer_seconds, peer_memory, theirs = in_own_process(flattener, size)
         np.testing.assert_allclose(ours, theirs, rtol=1e-9)
