@@ -24,7 +24,7 @@ def rename(plain: str) -> str:
     if "mrs" in plain:
         plain = _mark_spouse(plain)
     if _CONTACT.search(plain, 0, _OPENING) and (found := _INFORMANT.search(plain, 0, _OPENING)):
-        plain = _mark_patient(plain, found[1] or found[2])
+        plain = plain[: found.end()] + _mark_patient(plain[found.end() :], found[1] or found[2])
     return plain
 
 
