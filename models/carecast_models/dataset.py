@@ -49,10 +49,6 @@ class Dataset:
     def in_development(self) -> np.ndarray:
         return (self.rows["period"] == DEVELOPMENT).to_numpy(dtype=bool)
 
-    @property
-    def has_text(self) -> bool:
-        return bool(self.text_columns) or self.documents is not None
-
     def last_day(self, chosen: np.ndarray) -> datetime | None:
         """The end of the UTC day of the latest index time among these rows, if they have times."""
         times = self.rows["index_time"][chosen].astype("str")

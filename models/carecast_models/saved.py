@@ -66,7 +66,7 @@ class RiskModel(Part):
     random_sd: float = 0.0
     scorecard: Scaling | None = None
     # By rising share.
-    thresholds: list[Threshold] = Field(default_factory=list)
+    thresholds: list[Threshold] = Field(default_factory=list, repr=False)
 
     @model_validator(mode="after")
     def _check_coefficients(self) -> Self:
@@ -230,7 +230,7 @@ class SavedModel(Part):
     format_version: Literal[1] = 1
     # What a published model is, and its source.
     description: str | None = None
-    study: dict[str, Any] | None = None
+    study: dict[str, Any] | None = Field(default=None, repr=False)
     lexicon_version: str | None = None
     fingerprint: str | None = None
     synthetic: bool = False
@@ -239,7 +239,7 @@ class SavedModel(Part):
     # The last day of the rows that it learnt from. Monitoring counts only later ones.
     learnt_until: AwareDatetime | None = None
     base_rate: float | None = None
-    distributions: dict[str, Distribution] = Field(default_factory=dict)
+    distributions: dict[str, Distribution] = Field(default_factory=dict, repr=False)
     structured: RiskModel
     text: RiskModel | None = None
 

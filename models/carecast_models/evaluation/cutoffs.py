@@ -1,6 +1,7 @@
 """What happens when everyone whose risk is at or above a cut-off is flagged."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,11 +57,15 @@ class Confusion(NamedTuple):
         }
 
 
-def cutoff_for_share(risk: np.ndarray, share: float) -> float:
-    """The lowest risk in the top `share` of rows. Rows tied with it are flagged too."""
+def cutoffs_for_shares(risk: np.ndarray, shares: Iterable[float]) -> list[float]:
+    """The lowest risk in each top share of rows. Rows tied with it are flagged too."""
     # Rounded first, because 100 * 0.07 is a shade over 7.
-    rank = max(math.ceil(round(len(risk) * share, 9)), 1)
-    return float(np.partition(risk, -rank)[-rank])
+    ranks = [max(math.ceil(round(len(risk) * share, 9)), 1) for share in shares]
+    return np.sort(risk)[-np.array(ranks)].tolist()
+
+
+def cutoff_for_share(risk: np.ndarray, share: float) -> float:
+    return cutoffs_for_shares(risk, [share])[0]
 
 
 def at_cutoff(
@@ -81,7 +86,8 @@ def cutoff_table(
     """Cut-offs chosen on the development rows, and how they perform in each period."""
     development = periods["development"]
     rules: list[tuple[str, float | None, float]] = [
-        ("share", share, cutoff_for_share(risk[development], share)) for share in SHARES
+        ("share", share, cutoff)
+        for share, cutoff in zip(SHARES, cutoffs_for_shares(risk[development], SHARES), strict=True)
     ]
     rules.append(
         ("youden", None, Ranking.of(outcome[development], risk[development]).youden_cutoff)

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtr
 
 from carecast_models.evaluation.intervals import UNKNOWN, Estimate, patient_codes
@@ -89,7 +90,8 @@ def compare_samples(
 
 def _placements(event: np.ndarray, risk: np.ndarray) -> np.ndarray:
     """For each row, the share of the other class that it is rightly ordered against."""
-    position = np.unique(risk, return_inverse=True)[1]
+    # Hashing first is several times faster than sorting where risks are often tied.
+    position = pd.factorize(np.asarray(risk), sort=True, use_na_sentinel=False)[0]
     events, others = np.bincount(position, event), np.bincount(position, ~event)
     others_below = (others.cumsum() - others / 2) / others.sum()
     events_above = 1 - (events.cumsum() - events / 2) / events.sum()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from carecast_models.dataset import Dataset
-from carecast_models.evaluation.cutoffs import cutoff_for_share
+from carecast_models.evaluation.cutoffs import cutoffs_for_shares
 from carecast_models.fitting.encoding import level_matrix, patients_by_column
 from carecast_models.fitting.inputs import MISSING
 from carecast_models.fitting.procedure import SELECTED, STRUCTURED, TEXT
@@ -59,11 +59,12 @@ def _thresholds(sample: Sample, fit: Fitted, risk: np.ndarray) -> list[Threshold
     if honest is None or len(honest) != len(sample):
         honest = risk
     table = []
-    for share in _SHARES:
-        flagged = honest >= cutoff_for_share(honest, share)
+    cutoffs = (cutoffs_for_shares(risks, _SHARES) for risks in (risk, honest))
+    for share, cutoff, honest_cutoff in zip(_SHARES, *cutoffs, strict=True):
+        flagged = honest >= honest_cutoff
         known = sample.count_patients(flagged) >= MIN_PATIENTS
         ppv = sample.outcome[flagged].mean() if known else None
-        table.append(Threshold(share=share, cutoff=cutoff_for_share(risk, share), ppv=ppv))
+        table.append(Threshold(share=share, cutoff=cutoff, ppv=ppv))
     return table
 
 

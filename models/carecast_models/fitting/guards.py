@@ -18,20 +18,15 @@ _MOST_WORDS_NAMED = 60
 
 
 def require_events(development: Sample) -> None:
-    events = int(development.outcome.sum())
+    """Its messages give no counts, which would be small ones."""
     if not len(development):
         raise StudyError("There are no development rows. Choose periods that the data cover.")
-    if not development.rarer_class:
-        raise StudyError(
-            f"Too few {'non-events' if events else 'events'}: the outcome has one class only in "
-            f"the {len(development):,} development rows. Check how the outcome is defined, or "
-            "develop on more data."
-        )
     if development.rarer_class < MIN_EVENTS:
+        rarer = "non-events" if development.outcome.mean() > 0.5 else "events"
         raise StudyError(
-            f"Too few events: the development data have {events:,} events and "
-            f"{len(development) - events:,} non-events, and a model needs at least {MIN_EVENTS} "
-            "of each. Develop on a longer period, a wider cohort or a commoner outcome."
+            f"Too few {rarer}: a model needs at least {MIN_EVENTS} events and {MIN_EVENTS} "
+            "non-events in the development data. Check how the outcome is defined, or develop on "
+            "a longer period or a wider cohort."
         )
 
 

@@ -183,7 +183,8 @@ def fit_logistic(
         separated = fresh and last_gain < 1e-7 and np.abs(change).max() > 0.1
         if separated or (fresh and last_gain < tolerance) or steps == _MOST_STEPS:
             break
-        length = min(1, 10 / np.abs(change).max())
+        # A row that is already certain may go as far as it likes, or it would hold the rest back.
+        length = min(1, 10 / np.max(np.abs(change) / np.maximum(np.abs(log_odds) / 10, 1)))
         while (trial := deviance_at(log_odds + length * change)) > deviance * (1 + 1e-13) + 1e-12:
             length /= 2
         coefficients, log_odds = coefficients + length * step, log_odds + length * change

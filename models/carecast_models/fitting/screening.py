@@ -73,7 +73,8 @@ class Gvif:
         self._last: tuple[Design, Fit] | None = None
 
     def __call__(self, design: Design) -> dict[str, float]:
-        if self._last is None:
+        # Once every row is separated, the covariance depends on the way that the fit came.
+        if self._last is None or self._last[1].deviance < 1:
             fit = design.fit()
         else:
             larger, fit = self._last

@@ -61,9 +61,8 @@ class BaseTerm(Part):
     def _refuse(self, rows: np.ndarray, fault: str) -> None:
         if rows.any():
             raise StudyError(
-                f"{self.name!r} {fault} in {rows.sum():,} of {len(rows):,} rows (the first is row "
-                f"{rows.argmax() + 1:,}), and this model has no rule for that. "
-                "Correct or remove those rows."
+                f"{self.name!r} {fault}, first in row {rows.argmax() + 1:,}, and this model has no "
+                "rule for that. Correct or remove such rows."
             )
 
 

@@ -106,10 +106,12 @@ def test_rows_with_no_outcome_or_date_are_counted(run, cohort):
     assert warning(analysis, "missing outcome")
 
 
-@pytest.mark.parametrize(("events", "message"), [(0, "one class"), (12, "Too few events")])
-def test_too_few_events(run, cohort, events, message):
-    with pytest.raises(StudyError, match=message):
-        run(cohort.assign(outcome=(cohort["id"] <= events) * 1))
+@pytest.mark.parametrize("few", [0, 3, 12])
+@pytest.mark.parametrize(("rarer", "name"), [(1, "events"), (0, "non-events")])
+def test_too_few_events_are_refused_without_their_count(run, cohort, few, rarer, name):
+    with pytest.raises(StudyError, match=f"Too few {name}") as refusal:
+        run(cohort.assign(outcome=np.where(cohort["id"] <= few, rarer, 1 - rarer)))
+    assert not any(map(str.isdigit, str(refusal.value).replace("10", "")))
 
 
 def test_more_parameters_than_rows_needs_a_penalty(run, random):

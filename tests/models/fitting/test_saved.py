@@ -34,7 +34,7 @@ def test_a_hand_written_model():
     ("patient", "message"),
     [
         ({"sex": "male"}, "not there: age"),
-        ({"sex": "male", "age": None}, "'age' is missing in 1 of 1 rows"),
+        ({"sex": "male", "age": None}, "'age' is missing, first in row 1,"),
         ({"sex": "male", "age": -1}, "below 0"),
         ({"sex": "male", "age": "old"}, "needs numbers"),
         ({"sex": "m", "age": 3}, "not one of female, male"),

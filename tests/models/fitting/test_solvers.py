@@ -116,6 +116,14 @@ def test_firth_adds_a_half_to_each_cell_of_a_separated_table():
     assert odds_ratio == pytest.approx((8.5 / 0.5) / (10.5 / 30.5), rel=1e-3)
 
 
+def test_a_completely_separated_fit_reaches_its_limit(random):
+    matrix = np.c_[np.ones(300), random.lognormal(0, 2, (300, 10))]
+    score = matrix[:, 1:] @ random.normal(size=10)
+    fit = fit_logistic(matrix, (score > np.median(score)) * 1.0)
+    assert fit.runaway is not None
+    assert fit.deviance < 1e-5
+
+
 def test_vif_matches_statsmodels():
     design = awkward_design(1).keep(["near0", "near1", "skewed0"])
     theirs = [variance_inflation_factor(design.matrix, column) for column in (1, 2, 3)]
