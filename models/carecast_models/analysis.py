@@ -134,7 +134,7 @@ def _results(
     measured = _evaluate(dataset, development, fits, risks)
     results = _merge(_merge(added, dataset.about), _merge(measured, {"models": models}))
     warnings = [
-        *guards.leakage_warnings(development),
+        *guards.leakage_warnings(development, as_at_index=dataset.as_at_index),
         *dataset.warnings,
         *(warning for fit in fits.values() for warning in fit.warnings),
         *added["warnings"],

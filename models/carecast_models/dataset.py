@@ -37,6 +37,8 @@ class Dataset:
     about: dict[str, Any] = field(default_factory=dict)
     # Columns of numbers that may really be codes, since nobody has said which they are.
     possible_codes: list[str] = field(default_factory=list)
+    # Whether every predictor is as it was on record at the index time, as a study's are.
+    as_at_index: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)

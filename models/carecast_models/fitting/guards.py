@@ -81,9 +81,16 @@ def leaking_words(sample: Sample) -> list[str]:
     )
 
 
-def leakage_warnings(development: Sample) -> list[str]:
-    warnings = []
-    if names := leaking_predictors(development):
+def leakage_warnings(development: Sample, *, as_at_index: bool) -> list[str]:
+    """`as_at_index` says that the predictors were built from what was on record at the time."""
+    warnings, names = [], leaking_predictors(development)
+    if names and as_at_index:
+        warnings.append(
+            f"These predictors all but settle the outcome for some patients: {listed(names, 100)}. "
+            "That is sound if their records were made when they are dated; records made later "
+            "need a recorded_at."
+        )
+    elif names:
         warnings.append(
             f"Possible leakage: these predictors may give the outcome away: {listed(names, 100)}. "
             "Drop any that is recorded after the moment of prediction."

@@ -8,7 +8,7 @@ candidate, so only those whose bound beats the best criterion so far need a real
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from carecast_models.fitting.logistic import (
     entropy_bound,
     fit_logistic,
     fit_without,
+    information_of,
 )
 
 _FIT_TOLERANCE = 1e-9
@@ -86,6 +87,11 @@ class _Searcher:
     # Under separation, the linearised change and Wald's statistic say nothing of either.
     tried: dict[str, tuple[np.ndarray, float]] = field(default_factory=dict)
 
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """The most that a unit of each coefficient can move any row's log-odds."""
+        return np.maximum(self.rows.matrix.max(axis=0), -self.rows.matrix.min(axis=0))
+
     def criterion(self, state: _State) -> float:
         return state.fit.deviance + self.k * state.matrix.shape[1]
 
@@ -119,6 +125,7 @@ class _Searcher:
                 yield _Move("drop", name, cost, fit.deviance + lost, partial(shift, own))
 
     def _additions(self, state: _State, best: float) -> Iterator[_Move]:
+        """If log-odds move by m < 1 at most, the gain is within min(2, 1 / (1 - m)) × score."""
         design, rows, fit = self.design, self.rows, state.fit
         costs = {
             name: self.k * (state.matrix.shape[1] + len(columns))
@@ -126,20 +133,33 @@ class _Searcher:
             if name not in state.names
         }
         names = [name for name, cost in costs.items() if self.floors[name] + cost <= best + _SLACK]
-        outside = rows.matrix[:, design.columns_of(names)]
-        weighted = outside.T * (rows.counts * fit.weights)
-        cross = weighted @ state.matrix
+        # Picking columns copies them, which pays only if most can be passed over.
+        spanned = names if 3 * len(names) < len(design.names) else design.names
+        columns = design.columns_of(spanned)
+        outside = rows.matrix[:, columns] if spanned is names else rows.matrix
+        weights = rows.counts * fit.weights
+        cross = outside.T @ (state.matrix * weights[:, None])
         regression = cross @ fit.covariance
         score = (rows.counts * (rows.outcome - fit.balanced)) @ outside
+        diagonal = np.einsum("i,ij,ij->j", weights, outside, outside)
+        reach, places = self.reach[design.columns_of(state.names)], self._places(spanned)
 
         def shift(own: slice, added: np.ndarray) -> np.ndarray:
             return outside[:, own] @ added - state.matrix @ (added @ regression[own])
 
-        for name, own in self._places(names).items():
-            information = weighted[own] @ outside[:, own] - cross[own] @ regression[own].T
-            added = divide(information, score[own])
-            guess = fit.deviance - score[own] @ added
-            yield _Move("add", name, costs[name], guess, partial(shift, own, added))
+        for name in names:
+            own = places[name]
+            information = diagonal[own, None]
+            if len(information) > 1:
+                information = information_of(outside[:, own], weights)
+            added = divide(information - cross[own] @ regression[own].T, score[own])
+            gain = score[own] @ added
+            most = (
+                np.abs(added @ regression[own]) @ reach + np.abs(added) @ self.reach[columns[own]]
+            )
+            if most < 1:
+                self.floors[name] = max(self.floors[name], fit.deviance - gain / max(1 - most, 0.5))
+            yield _Move("add", name, costs[name], fit.deviance - gain, partial(shift, own, added))
 
     def _places(self, names: list[str]) -> dict[str, slice]:
         """Where each term's coefficients are in a model of these terms."""

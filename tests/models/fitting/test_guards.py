@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from carecast_models.analysis import analyse
 from carecast_models.errors import StudyError
 from carecast_models.flat.columns import on_or_after, read_outcome
+from carecast_models.method import Method, Validation
 
 METHODS = ["penalised", "plain", "paper"]
 
@@ -32,6 +34,14 @@ def test_predictors_that_give_the_outcome_away_are_named(run, cohort, random, na
     analysis = run(table, name=name)
     assert ": bill, destination, discharged_on." in warning(analysis, "Possible leakage")
     assert analysis.predictions["risk_text"].between(0, 1).all()
+
+
+def test_a_strong_predictor_that_was_on_record_is_not_called_leakage(as_dataset, cohort):
+    dataset = as_dataset(cohort.assign(in_hospital=cohort["outcome"]))
+    dataset.as_at_index = True
+    warnings = analyse(dataset, Method(name="plain"), Validation()).results["warnings"]
+    assert "settle the outcome for some patients: in_hospital" in warnings[0]
+    assert not any("leakage" in text for text in warnings)
 
 
 def test_a_word_that_gives_the_outcome_away_is_named(run, cohort):
