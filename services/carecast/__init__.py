@@ -6,12 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from carecast.comparison import compare
     from carecast.extraction import extract
+    from carecast.prediction import predict
     from carecast.studies import run_study
 
-__all__ = ["compare", "extract", "run_study"]
+__all__ = ["compare", "extract", "predict", "run_study"]
 
 # Loaded on first use: the command line imports this package and must start quickly.
-_HOMES = {"compare": "comparison", "extract": "extraction", "run_study": "studies"}
+_HOMES = {
+    "compare": "comparison",
+    "extract": "extraction",
+    "predict": "prediction",
+    "run_study": "studies",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

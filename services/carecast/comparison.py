@@ -18,6 +18,7 @@ from carecast_models.errors import StudyError
 from carecast_models.fitting.terms import CONCEPT
 from carecast_models.flat import Layout, dataset_from_table
 from carecast_models.method import Method, Validation
+from carecast_models.published import load_model
 from carecast_nlp.lexicon import concepts, lexicon_version
 from carecast_store.errors import InputError
 from carecast_store.reading import ReadOptions, read_table
@@ -71,6 +72,7 @@ def compare(
         )
     if seed < 0:
         raise StudyError("The seed must be 0 or more.")
+    synthetic = _is_synthetic(frame)
     if not isinstance(frame, pd.DataFrame):
         as_written = {
             id or "id",
@@ -81,6 +83,10 @@ def compare(
         }
         frame = read_table(frame, options, as_written - {outcome})
     table = frame.rename(columns=str)
+    table.attrs = {}
+    # Ids are often kept in the index, where they would go unseen.
+    if indexed := [name for name in frame.index.names if name and str(name) not in table]:
+        table = table.reset_index(indexed).rename(columns=str)
     headers = {squash(name): name for name in table} | {name: name for name in table}
 
     def header(name: Any) -> Any:
@@ -101,10 +107,13 @@ def compare(
         drop=list(map(header, _names(drop))),
         factors=list(map(header, _names(factor))),
     ).checked(list(table.columns))
+    # What else the index holds names rows; it does not describe them.
+    layout = replace(layout, drop=[*layout.drop, *map(str, indexed)])
     if date:
         table[date], start = _in_time(table[date], validate_from, options)
         layout = replace(layout, validate_from=start)
     dataset = _with_concepts(dataset_from_table(table, layout))
+    dataset.about["synthetic"] = synthetic
     analysis = analyse(dataset, settings.method, settings.validation, seed)
     analysis.model.text_sources = list(layout.text)
     result = Result(analysis.files())
@@ -124,6 +133,16 @@ def read_settings(path: Path) -> dict[str, dict[str, Any]]:
     if not any(wanted.values()) or not all(isinstance(table, dict) for table in wanted.values()):
         raise InputError(f"{path.name} needs a [method] or a [validation] table.")
     return wanted
+
+
+def _is_synthetic(frame: pd.DataFrame | str | Path) -> bool:
+    """Whether these are the features of a run on synthetic data."""
+    if isinstance(frame, pd.DataFrame):
+        return bool(frame.attrs.get("synthetic"))
+    try:
+        return Path(frame).name == "features.csv" and load_model(Path(frame).parent).synthetic
+    except StudyError:
+        return False
 
 
 def _settings(method: Any, validation: Any) -> _Settings:
@@ -169,7 +188,8 @@ def _in_time(column: pd.Series, start: Any, options: ReadOptions) -> tuple[pd.Se
 
 def _local_times(column: pd.Series, options: ReadOptions) -> pd.Series:
     if column.dtype.kind == "M":
-        return column.dt.tz_localize(None)
+        local = column.dt.tz_convert(options.timezone) if column.dt.tz else column
+        return local.dt.tz_localize(None)
     cells = pa.array(column.astype("str").str.strip().to_numpy(object, na_value=None), pa.string())
     written = parse_times(cells, options.day_first, serials=False)
     times = pd.Series(written.wall.astype("datetime64[us]"), column.index, name=column.name)

@@ -1,10 +1,12 @@
 """Apply a saved or published model to a flat table."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from carecast.result import Result
 from carecast.table_text import concept_counts
 from carecast_models.errors import StudyError
 from carecast_models.fitting.guards import unseen_levels
@@ -12,6 +14,7 @@ from carecast_models.fitting.inputs import Inputs
 from carecast_models.fitting.sample import listed
 from carecast_models.fitting.terms import CONCEPT, Bands, Factor, Number
 from carecast_models.flat import columns
+from carecast_models.published import load_model
 from carecast_models.saved import RiskModel, SavedModel
 from carecast_nlp.lexicon import lexicon_version
 from carecast_store.reading import ReadOptions, codes, read_table
@@ -82,21 +85,33 @@ def _as_sex(text: str) -> str:
 
 
 def predict(
-    saved: SavedModel,
-    table: pd.DataFrame,
+    model: Result | SavedModel | str | Path,
+    table: pd.DataFrame | str | Path,
     *,
     structured: bool = False,
-    text: Sequence[str] = (),
-    warn: Callable[[str], object] = lambda message: None,
+    text: str | Sequence[str] = (),
+    warn: Callable[[str], object] = warnings.warn,
 ) -> pd.DataFrame:
-    """Each row's `risk`, and its `points` if the model is a scorecard."""
-    model = saved.structured if structured else saved.text or saved.structured
-    predictors, documents = model_inputs(saved, table, model, text, warn)
-    scores = pd.DataFrame({"risk": model.risk(predictors, documents)}, index=table.index)
-    if model.scorecard:
-        scores["points"] = model.points(predictors, documents)
+    """Each row's `risk`, and its `points` if the model is a scorecard, under the table's index.
+
+    `model` is a result, a run's folder, a model.json or `published:NAME`. Its text model is used
+    if it has one, unless `structured` is set. `text` names the columns of free text, if they are
+    not those that it was fitted on.
+    """
+    saved = model.model if isinstance(model, Result) else model
+    if not isinstance(saved, SavedModel):
+        saved = load_model(saved)
+    if not isinstance(table, pd.DataFrame):
+        table = read_for_model(saved, Path(table))
+    chosen = saved.structured if structured else saved.text or saved.structured
+    rows = table.rename(columns=str).reset_index(drop=True)
+    names = [text] if isinstance(text, str) else text
+    predictors, documents = model_inputs(saved, rows, chosen, names, warn)
+    scores = pd.DataFrame({"risk": chosen.risk(predictors, documents)}, index=table.index)
+    if chosen.scorecard:
+        scores["points"] = chosen.points(predictors, documents)
     if missing := list(predictors.columns[predictors.isna().any()]):
         warn(f"Missing values were scored as in development, in: {listed(missing)}.")
-    if unseen := unseen_levels(model, Inputs(predictors)):
+    if unseen := unseen_levels(chosen, Inputs(predictors)):
         warn(f"Levels that the model has not seen were scored as average, in: {listed(unseen)}.")
     return scores

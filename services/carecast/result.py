@@ -91,7 +91,7 @@ class Result:
         return f'<iframe title="carecast report" sandbox srcdoc="{page}" style="{style}"></iframe>'
 
     def _frame(self, name: str) -> pd.DataFrame:
-        return pd.read_csv(
+        frame = pd.read_csv(
             io.BytesIO(self._given[name]),
             dtype={0: str},
             keep_default_na=False,
@@ -99,6 +99,8 @@ class Result:
             float_precision="round_trip",
             low_memory=False,
         )
+        frame.attrs["synthetic"] = bool(self.results.get("synthetic"))
+        return frame
 
 
 def _earlier_exhibits(folder: Path) -> set[str]:

@@ -9,9 +9,7 @@ import pytest
 
 import carecast as api
 from benchmarks.validity import TABLES
-from carecast.prediction import predict
 from carecast_models.errors import StudyError
-from carecast_models.published import load_model
 from carecast_store.errors import InputError
 from tests.support import carecast, shared
 
@@ -116,17 +114,57 @@ def test_predict_says_what_it_lacked(table):
     with_count = table.assign(text_falls=table["note"].str.count("Slipped"))
     saved = api.compare(with_count, "admitted", text_prefix="text_", drop="note", **LATER).model
     with pytest.raises(StudyError, match=r"text_falls\. Add them, or use --structured"):
-        predict(saved, table)
+        api.predict(saved, table)
     said = []
     odd = table.assign(team="west", age=table["age"].astype(str).mask(table.index == 0, "??"))
-    assert predict(saved, odd, structured=True, warn=said.append)["risk"].between(0, 1).all()
+    assert api.predict(saved, odd, structured=True, warn=said.append)["risk"].between(0, 1).all()
     assert [name in " ".join(said) for name in ("age", "team")] == [True, True]
+
+
+def test_predict_takes_a_result_or_its_folder_and_keeps_the_index(table, tmp_path):
+    result = api.compare(table, "admitted", id="ref", text="note", out=tmp_path, **LATER)
+    by_team = table.set_index("team", drop=False)
+    for model in (result, tmp_path):
+        risk = api.predict(model, by_team)["risk"]
+        assert risk.index.equals(by_team.index)
+        assert risk.to_numpy() == pytest.approx(result.predictions["risk_text"].to_numpy())
+
+
+@pytest.mark.parametrize("name", ["patient_id", "Patient ID", "PatientId"])
+@pytest.mark.parametrize("in_index", [False, True])
+def test_patients_are_kept_whole_wherever_their_ids_are(table, name, in_index):
+    visits = table[["admitted", "age"]].assign(**{name: table.index // 3})
+    visits = visits.set_index(name) if in_index else visits
+    result = api.compare(visits, "admitted", validation="patients", method="plain")
+    assert result.predictions.groupby("patient_id")["period"].nunique().eq(1).all()
+    assert result.model.structured.variables == ["age"]
+
+
+def test_times_with_a_zone_are_split_by_local_time(table):
+    times = pd.to_datetime(["2022-06-01 12:00", "2022-06-30 23:30"] * 450, utc=True)
+    visits = table[["admitted", "age"]].assign(seen=times)
+    result = api.compare(visits, "admitted", date="seen", validate_from="2022-07", method="plain")
+    assert result.results["cohort"]["validation"]["n"] == 450
+
+
+def test_a_synthetic_runs_features_stay_labelled_and_its_text_columns_are_noticed(table, tmp_path):
+    given = table[["admitted", "seen", "age"]].assign(text_falls=table["note"].str.count("Slip"))
+    given.attrs["synthetic"] = True
+    first = api.compare(given, "admitted", method="plain", out=tmp_path, **LATER)
+    assert "--text-prefix text_" in first.summary()
+    split = {"site": "period", "validate_on": "validation", "drop": "index_time", "method": "plain"}
+    for features in (first.features, tmp_path / "features.csv"):
+        assert "Synthetic data" in api.compare(features, "outcome", **split).summary()
+    assert (
+        "Synthetic"
+        not in api.compare(table[["admitted", "seen", "age"]], "admitted", **LATER).summary()
+    )
 
 
 def test_a_published_model_reads_sex_however_it_is_written():
     person = {"age": 74, "imd_quintile": 1, "long_term_conditions": 3, "emergency_admissions": 2}
     people = pd.DataFrame([person | {"sex": sex} for sex in ("M", "Male", "f")])
-    risk = predict(load_model("published:emergency-admission"), people)["risk"]
+    risk = api.predict("published:emergency-admission", people)["risk"]
     assert risk.tolist() == pytest.approx([0.243792, 0.243792, 0.277078], abs=1e-5)
 
 

@@ -71,11 +71,14 @@ class Layout:
             faults.append("Validate by --date or by --site, not both.")
         if faults:
             raise StudyError("\n".join(faults))
-        unclaimed = set(header) - {self.outcome, *self.text, *self.factors}
+        claimed = {self.outcome, *self.text, *self.factors}
+        unclaimed = {
+            re.sub(r"[\W_]", "", name.lower()): name for name in header if name not in claimed
+        }
         return replace(
             self,
-            id=self.id or ("id" if "id" in unclaimed else None),
-            patient=self.patient or ("patient_id" if "patient_id" in unclaimed else None),
+            id=self.id or unclaimed.get("id"),
+            patient=self.patient or unclaimed.get("patientid"),
         )
 
 
@@ -115,6 +118,11 @@ def dataset_from_table(table: pd.DataFrame, layout: Layout) -> Dataset:
         }
     )
     predictors = _predictors(table, layout, warnings)
+    if not layout.text_prefix and predictors.columns.astype(str).str.startswith("text_").any():
+        warnings.append(
+            "Columns that start with text_ were counted as structured. If they came from notes, "
+            "say so with --text-prefix text_."
+        )
     about: dict[str, Any] = {
         "flow": flow,
         "facts": [{"label": "Outcome", "value": f"The column {layout.outcome}."}],
