@@ -86,7 +86,9 @@ class Result:
 
     def _repr_html_(self) -> str:
         # In a frame, so that the report's styles stay out of the notebook's.
-        page = escape(self.files["report.html"].decode())
+        # Without a base of its own, its links would lead to the notebook's address.
+        report = self.files["report.html"].decode()
+        page = escape(report.replace("<head>", '<head><base href="about:srcdoc">', 1))
         style = "width: 100%; height: 48rem; border: 0; background: white"
         return f'<iframe title="carecast report" sandbox srcdoc="{page}" style="{style}"></iframe>'
 

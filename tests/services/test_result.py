@@ -43,7 +43,9 @@ def test_its_parts_agree_with_each_other(files):
 
 def test_a_notebook_shows_the_report(files):
     frame = LexborHTMLParser(Result(files)._repr_html_()).css_first("iframe")
-    assert frame.attributes["srcdoc"] == Result(files).files["report.html"].decode()
+    shown = LexborHTMLParser(frame.attributes["srcdoc"])
+    assert shown.body.html == LexborHTMLParser(Result(files).files["report.html"]).body.html
+    assert shown.css_first("base").attributes["href"] == "about:srcdoc"
 
 
 def test_saving_disarms_formulas_and_nothing_else(files, tmp_path):
