@@ -44,7 +44,9 @@ def save(page: Page, name: str, last: str) -> None:
     )
     area = {"x": 0, "y": 0, "width": WIDTH, "height": round(foot)}
     picture = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=area))).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(IMAGES / f"{name}.png", optimize=True)
+    # Without a round of k-means, the large plain areas come out tinted.
+    picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    picture.save(IMAGES / f"{name}.png", optimize=True)
 
 
 def main() -> None:

@@ -18,6 +18,11 @@ def test_the_demo_goes_from_nothing_to_a_signed_in_worklist(tmp_path):
 
         with httpx2.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
             landing = browser.get(eventually(link, 600)[1])
+            printed = re.search(r"another:\n(.*) carecast (.*)", demo.log.read_text())
+            settings = dict(each.split("=") for each in printed[1].split())
+            another = carecast(*printed[2].split(), env=settings)
+            browser.cookies.clear()
+            assert browser.get(another.stdout.strip()).url == landing.url
         assert demo.stop() == 0
     assert landing.url.path == "/worklist"
     for text in (

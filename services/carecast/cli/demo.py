@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -119,7 +120,13 @@ def _serve(service: "Service", port: int, sign_in: str) -> None:
     from carecast_workers import logs
 
     def announce(url: str) -> None:
-        print(f"\nSign in: {url}{sign_in}\nPress Ctrl+C to stop.", flush=True)
+        home = shlex.quote(str(service.settings.home.resolve()))
+        print(
+            f"\nSign in: {url}{sign_in}\nThat link works once. For another:\n"
+            f"  CARECAST_HOME={home} CARECAST_PUBLIC_URL={url} carecast user link demo-clinician\n"
+            "Press Ctrl+C to stop.",
+            flush=True,
+        )
         if sys.stdout.isatty() and (os.environ.get("DISPLAY") or sys.platform != "linux"):
             webbrowser.open(f"{url}{sign_in}")
 

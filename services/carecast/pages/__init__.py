@@ -5,6 +5,7 @@ from fastapi import FastAPI
 from carecast.pages import (
     access,
     admin,
+    alerts,
     batches,
     home,
     marks,
@@ -23,6 +24,7 @@ from carecast.pages.rendering import compile_templates, render
 _ROUTES = (
     home,
     worklist,
+    alerts,
     patients,
     notes,
     marks,
