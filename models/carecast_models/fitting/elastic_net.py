@@ -15,6 +15,7 @@ from carecast_models.fitting.logistic import cholesky, information_of, solve
 _MOST_EXACT_COLUMNS = 400
 _MOST_EXACT_DF = 1500
 _PROBES = 24
+_DAMPING = 0.01
 
 
 class Columns:
@@ -80,6 +81,8 @@ class ElasticNet:
         """Coefficients and log-odds, once a step gains less than `tolerance` in every fit."""
         usable = np.isfinite(l1)
         l1, l2 = np.where(usable, l1, 0)[:, None], np.where(usable, l2, 0)[:, None]
+        # The lasso adds no curvature, so among collinear columns an undamped step has no end.
+        damped = np.maximum(l2, _DAMPING * l1)
 
         def objective(coefficients: np.ndarray, loss: np.ndarray) -> np.ndarray:
             penalty = l1 * np.abs(coefficients) + l2 * coefficients**2 / 2
@@ -98,7 +101,7 @@ class ElasticNet:
             slope = (slope + l1 * orthant) * free
             weights = wrong * (1 - wrong)
             self._refresh(weights.mean(axis=1), usable)
-            step = self._solve(weights, l2, free, -slope, min(0.1, max(tolerance, 1e-3)))
+            step = self._solve(weights, damped, free, -slope, min(0.1, max(tolerance, 1e-3)))
             length = np.ones(len(value))
             for _ in range(30):
                 trial = coefficients + length * step

@@ -153,6 +153,21 @@ def test_each_fold_matches_scikit_learn(problem, l1_ratio, exact_columns, monkey
         assert coefficients == pytest.approx(np.r_[theirs.intercept_, theirs.coef_[0]], abs=1e-5)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("strength", [0.05, 1])
+def test_the_lasso_copes_with_more_columns_than_rows(random, strength):
+    flags = random.binomial(1, 0.2, (40, 60))
+    matrix = np.c_[np.ones(40), flags, flags[:, :30] + flags[:, 30:]]
+    outcome = random.binomial(1, expit(2 * flags[:, 0] - 1)).astype(float)
+    net = ElasticNet(Columns(matrix, sparse.csr_array((40, 0))), outcome, np.ones((40, 1)))
+    l1 = np.r_[0, np.full(90, strength)]
+    coefficients, log_odds = (part[:, 0] for part in net.fit(l1, 0 * l1, net.null, 1e-10))
+    # The conditions for an optimum: each score is within its penalty, and at it where in use.
+    score, used = (outcome - expit(log_odds)) @ matrix, coefficients != 0
+    assert (np.abs(score) <= l1 + 1e-4).all()
+    assert score[used] == pytest.approx((l1 * np.sign(coefficients))[used], abs=1e-4)
+
+
 @pytest.mark.parametrize(("limit", "tolerance"), [(1500, 1e-6), (0, 0.05)])
 def test_effective_df_is_the_trace_of_the_hat_matrix(problem, limit, tolerance, monkeypatch):
     monkeypatch.setattr(elastic_net, "_MOST_EXACT_DF", limit)
