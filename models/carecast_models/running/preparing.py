@@ -178,5 +178,6 @@ def prepare(study: Study, records: Records, now: int, seed: int = 0) -> Prepared
         comparators=pd.DataFrame(scores) if scores else None,
         warnings=warnings + unmatched_values(study, records) + cautions,
         about=about,
+        as_at_index=not study.data.known_at_start,
     )
     return Prepared(dataset, study, _frame(view, described), entry_years(records, moments))
