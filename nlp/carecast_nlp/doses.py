@@ -296,7 +296,7 @@ def _leads_to_dose(link: str, match: re.Match[str]) -> bool:
         return True
     return (
         (match["unit"] or "")[:2] in ("mg", "mc", "mi")
-        and bool(_RESUMES.search(link))
+        and bool(_RESUMES.search(link) or link.strip(" ").isalpha())  # "lorazepam challenge 1mg"
         and not _OTHER_DRUG.search(link)
         and not _NAMES_ANOTHER.match(match.string, match.end())
     )
