@@ -17,6 +17,8 @@ from carecast_models.saved import SavedModel
 from carecast_store.errors import InputError
 from carecast_store.spreadsheet import safe_csv
 
+_OF_EVERY_RUN = ("results.json", "model.json", "features.csv", "predictions.csv", "report.html")
+
 
 class Result:
     """A run's files by path, such as `results.json` and `strata/informal/results.json`."""
@@ -56,7 +58,7 @@ class Result:
         """Write the run's folder, and return the path of its report."""
         folder, files = Path(folder), self.files
         try:
-            for name in _earlier_exhibits(folder) - files.keys():
+            for name in _earlier_files(folder) - files.keys():
                 (folder / name).unlink(missing_ok=True)
             for name, content in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -105,8 +107,19 @@ class Result:
         return frame
 
 
-def _earlier_exhibits(folder: Path) -> set[str]:
-    """The tables and plots of a report already here, which must not pass for the new run's."""
+def _earlier_files(folder: Path) -> set[str]:
+    """What a run already here wrote, which must not pass for the new run's."""
+    if not (folder / "results.json").is_file():
+        return set()
+    names = {"lists/ranked.csv", *_exhibits(folder)}
+    for results in (*folder.glob("strata/*/results.json"), *folder.glob("variants/*/results.json")):
+        part = results.parent.relative_to(folder).as_posix()
+        names |= {f"{part}/{name}" for name in (*_OF_EVERY_RUN, *_exhibits(results.parent))}
+    return names
+
+
+def _exhibits(folder: Path) -> set[str]:
+    """The tables and plots of the report in a folder."""
     report = folder / "report.html"
     page = report.read_bytes() if report.is_file() else b""
     return {

@@ -72,6 +72,15 @@ def test_saving_again_removes_the_earlier_runs_tables_but_not_the_users(files, t
     assert (tmp_path / "tables/mine.csv").read_text() == "kept"
 
 
+def test_saving_again_leaves_no_variant_or_list_of_the_earlier_run(files, tmp_path):
+    parts = {f"variants/old/{name}": content for name, content in files.items()}
+    Result(files | parts | {"lists/ranked.csv": b"patient_id\n7\n"}).save(tmp_path)
+    (tmp_path / "variants/old/mine.txt").write_text("kept")
+    Result(files).save(tmp_path)
+    left = [path for path in tmp_path.glob("[vl]*/**/*") if path.is_file()]
+    assert left == [tmp_path / "variants/old/mine.txt"]
+
+
 def test_a_folder_that_cannot_be_written_is_explained(files, tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(InputError, match="Cannot write to"):
