@@ -119,10 +119,10 @@ def _earlier_files(folder: Path) -> set[str]:
 
 
 def _exhibits(folder: Path) -> set[str]:
-    """The tables and plots of the report in a folder."""
+    """The tables and plots that the report in a folder lists as its own."""
     report = folder / "report.html"
     page = report.read_bytes() if report.is_file() else b""
     return {
-        f"tables/{name.decode()}.csv" if kind == b"table" else f"plots/{name.decode()}.svg"
-        for kind, name in re.findall(rb' id="(table|plot)-(\w+)"', page)
+        name.decode()
+        for name in re.findall(rb'<meta name="exhibit" content="(\w+/\w+\.\w+)"', page)
     }

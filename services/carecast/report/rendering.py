@@ -30,8 +30,11 @@ def render(run: Run) -> dict[str, bytes]:
         design, limits = statements.design(run), statements.limits(run)
         checklist = statements.tripod(run, {table.name for table in tables})
         tables += [checklist, *contents.csv_only(run)]
+    exhibits = {f"tables/{each.name}.csv": each.to_csv(synthetic=run.synthetic) for each in tables}
+    exhibits |= {f"plots/{item.name}.svg": item.svg for item in items if isinstance(item, Plot)}
     page = _TEMPLATES.get_template("report.html").render(
         run=run,
+        exhibits=exhibits,
         answer=answer.answer(run),
         notices=answer.notices(run),
         warnings=answer.warnings(run),
@@ -42,7 +45,4 @@ def render(run: Run) -> dict[str, bytes]:
         checklist=checklist,
         provenance=statements.provenance(run),
     )
-    files = {"report.html": page.encode()}
-    for table in tables:
-        files[f"tables/{table.name}.csv"] = table.to_csv(synthetic=run.synthetic)
-    return files | {f"plots/{item.name}.svg": item.svg for item in items if isinstance(item, Plot)}
+    return {"report.html": page.encode(), **exhibits}
