@@ -124,5 +124,5 @@ def _exhibits(folder: Path) -> set[str]:
     page = report.read_bytes() if report.is_file() else b""
     return {
         name.decode()
-        for name in re.findall(rb'<meta name="exhibit" content="(\w+/\w+\.\w+)"', page)
+        for name in re.findall(rb'<meta name="exhibit" content="(\w+/[\w-]+\.\w+)"', page)
     }
