@@ -218,7 +218,7 @@ def _followed_up(text: str, plain: str, regimen: Regimen, ceiling: int) -> Regim
         link = plain[regimen.end : match.start()]
         if _OTHER_DRUG.search(link) or _NAMES_ANOTHER.match(plain, match.end()):
             break
-        if regimen.doses and _FIRST_STEP.match(link):
+        if (regimen.doses and _FIRST_STEP.match(link)) or _is_next_drugs(match):
             break
         sentence = _SENTENCE_END.split(link)[-1]
         clause = _CLAUSE_END.split(sentence)[-1]
@@ -249,6 +249,12 @@ def _followed_up(text: str, plain: str, regimen: Regimen, ceiling: int) -> Regim
             kept = [dose for dose in regimen.doses if outlasts(dose, new, clause)]
             regimen = Regimen(kept + new, found.end, True, regimen.begun)
     return regimen
+
+
+def _is_next_drugs(match: re.Match[str]) -> bool:
+    """Whether the dose stands just before the name at which the search for it ended."""
+    before = _DOSE_BEFORE.match(match.string, match.start(), match.endpos)
+    return bool(before and "\n" not in before[0] and match.endpos < len(match.string))
 
 
 def _is_limit(link: str, doses: list[Dose]) -> bool:
@@ -299,6 +305,7 @@ def _leads_to_dose(link: str, match: re.Match[str]) -> bool:
         and bool(_RESUMES.search(link) or link.strip(" ").isalpha())  # "lorazepam challenge 1mg"
         and not _OTHER_DRUG.search(link)
         and not _NAMES_ANOTHER.match(match.string, match.end())
+        and not _is_next_drugs(match)
     )
 
 
