@@ -1,5 +1,7 @@
 """Tells a list from a run of statements: "no voices, visions" but "no voices, sleeping badly"."""
 
+import re
+
 from carecast_nlp import patterns, rules
 from carecast_nlp.context import USERS_TYPES
 from carecast_nlp.layout import Note
@@ -26,6 +28,7 @@ _ADJECTIVE_ENDINGS = (
     "ly",
 )
 _ARTICLES = (" a ", " an ", " the ", " his ", " her ")
+_PLURAL_VERBS = ("are", "were", "have")  # their subject may be the whole list
 _LONGEST_LIST = 24
 
 
@@ -44,10 +47,15 @@ class Clauses:
         self._normal = vocabulary.codes(words["normal_findings"])
         self._nouns = vocabulary.codes(words["complaint_nouns"])
         self._verbs = vocabulary.codes("is was")
-        self._seen = frozenset(patterns.Expander(vocabulary.code)("<seen>; not; absent; denied"))
+        self._seen = frozenset(
+            patterns.Expander(vocabulary.code)("<seen>; not; absent; denied; negative")
+        )
         self._joints = "".join(vocabulary.codes("and or nor / ,"))
         self._closers = vocabulary.codes("and or nor")
         self._list_enders = list_enders
+        verbs = "".join(vocabulary.codes(words["finite_verbs"]))
+        new_subjects = "".join(vocabulary.codes("that which who he she i they when if as"))
+        self._own_verb = re.compile(f"[^.;(:{self._joints}{new_subjects}]{{1,4}}?[{verbs}]")
 
     def continues_list(self, codes: str, end: int, previous: Target, target: Target) -> bool:
         if previous[4].type != target[4].type:
@@ -92,6 +100,13 @@ class Clauses:
             return opener
         if target and target[4].type == "DRUG":
             return joint
+        verb = self._own_verb.match(codes, after, end)
+        if (
+            verb
+            and note.tokens[verb.end() - 1] not in _PLURAL_VERBS
+            and self._seen.isdisjoint(codes[verb.end() : verb.end() + 2])
+        ):
+            return opener  # "no wheeze and the aorta is tortuous"
         if last_item and note.plain.endswith(_ARTICLES, 0, note.starts[after]):
             return opener
         return opener if target and self._is_statement(note, after, target, is_comma) else joint

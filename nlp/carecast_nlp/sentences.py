@@ -17,7 +17,7 @@ _NO, _REPORT = "no", "report"
 _WINDOW_BEFORE, _WINDOW, _WINDOW_AFTER = 50, 70, 20
 _NEARBY = 14
 _JOINTS = frozenset({COMMA, AND})
-_DEFINITE = (" the ", " his ", " her ", " their ", " these ", " my ")
+_DEFINITE = (" the ", " his ", " her ", " their ", " these ", " this ", " my ")
 
 # First token, token after the last, targets, and the categories of cue that bear on each.
 Sentence = tuple[int, int, list[Target], list[frozenset[str]]]

@@ -57,6 +57,8 @@ CASES = {
     "Started sertraline 12/03/2024": [],
     "Continue sertraline\n2. Review in 4 weeks": [],
     "Lamotrigine 25mg for 2 weeks\nIncrease to 50mg": [("lamotrigine", 25, "mg", None)],
+    "On sertraline. We have given 2mg lorazepam.": [("lorazepam", 2, "mg", None)],
+    "Lorazepam challenge 1mg": [("lorazepam", 1, "mg", None)],
     "Plasma clozapine 0.61.": [],
     "Olanzapine 2,5mg": [("olanzapine", 2.5, "mg", None)],
     "Lamictal two hundred and fifty milligrams daily": [

@@ -110,6 +110,16 @@ def test_no_cue_or_everyday_word_is_a_term(extractor):
     assert [word for word in sorted(everyday) if extractor.extract(word)] == []
 
 
+def test_no_choice_in_a_term_is_made_only_of_words_that_terms_skip():
+    """In "(now|today) low" the choice would become optional, and "low" a term by itself."""
+    words = rules.load("words")
+    unseen = {*words["skipped"].split(), *words["auxiliary"].split()}
+    terms = "\n".join(entry["terms"] for entry in rules.concept_rules().values())
+    choices = [each for group in re.findall(r"\(([^()]*)\)", terms) for each in group.split("|")]
+    assert len(choices) > 1000
+    assert [each for each in choices if unseen.issuperset(each.split())] == []
+
+
 def test_patterns_expand_to_every_phrase():
     expand = patterns.Expander(lambda word: f"{word} ")
     assert expand("a [b] (c|d e); f") == ["a c ", "a d e ", "a b c ", "a b d e ", "f "]
