@@ -44,7 +44,7 @@ _FORMS = rf"(?:[\s,(-]{{0,3}}{_FORM}){{0,4}}"
 _DOSE = re.compile(
     rf"(?=[\d.])(?<![\d.]){_AMOUNT}"
     rf"(?:[\s|-]{{0,3}}(?P<unit>{_UNIT})(?!/(?:l|dl|kg)\b)(?P<strength>\s?/\s?\d*\s?ml\b)?"
-    rf"|(?=\s?{_TIMES}|\s*(?:[,;)]|\.(?!\d)|$)))"
+    rf"|(?=\s?{_TIMES}|\sand\b|\s*(?:[,;)]|\.(?!\d)|$)))"
     rf"(?:{_FORMS}(?:{_TABLETS}{_FORMS})?[\s,(/)|-]{{0,4}}(?P<frequency>{_FREQUENCY}))?"
 )
 _DOSE_BEFORE = re.compile(
