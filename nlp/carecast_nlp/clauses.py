@@ -29,6 +29,7 @@ _ADJECTIVE_ENDINGS = (
 )
 _ARTICLES = (" a ", " an ", " the ", " his ", " her ")
 _PLURAL_VERBS = ("are", "were", "have")  # their subject may be the whole list
+_ABSENT = frozenset({"not_found", "test_negative"})
 _LONGEST_LIST = 24
 
 
@@ -53,6 +54,7 @@ class Clauses:
         self._joints = "".join(vocabulary.codes("and or nor / ,"))
         self._closers = vocabulary.codes("and or nor")
         self._list_enders = list_enders
+        self._no = vocabulary.code("no")
         verbs = "".join(vocabulary.codes(words["finite_verbs"]))
         new_subjects = "".join(vocabulary.codes("that which who he she i they when if as"))
         self._own_verb = re.compile(f"[^.;(:{self._joints}{new_subjects}]{{1,4}}?[{verbs}]")
@@ -92,9 +94,11 @@ class Clauses:
                     break
                 last_item = False
             elif event[2] in self._list_enders:
-                if is_comma and last_item and "not_found" in event[2]:
+                if is_comma and last_item and not _ABSENT.isdisjoint(event[2].split()):
                     return opener  # "cough, fever not present"
                 break
+        if is_comma and last_item and self._each_has_its_no(codes, events[0][0], after - 1):
+            return opener
         is_noun = codes[after + 1 : after + 2] in self._nouns  # "appetite loss"
         if codes[after] in self._likely_openers and not is_noun:
             return opener
@@ -110,6 +114,11 @@ class Clauses:
         if last_item and note.plain.endswith(_ARTICLES, 0, note.starts[after]):
             return opener
         return opener if target and self._is_statement(note, after, target, is_comma) else joint
+
+    def _each_has_its_no(self, codes: str, start: int, comma: int) -> bool:
+        """In "no scars, no distension, tenderness" the last item lacks a "no", and so is there."""
+        item = codes.rfind(",", start, comma)
+        return item >= 0 and codes[item + 1] == self._no and self._no in codes[start:item]
 
     def _is_statement(self, note: Note, start: int, target: Target, after_comma: bool) -> bool:
         first, last, _, _, sense = target

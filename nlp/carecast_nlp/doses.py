@@ -8,6 +8,7 @@ from carecast_nlp import patterns, rules
 REACH = 400  # characters after the name
 _REACH_BEFORE = 45
 _LEAD_WORDS = 5
+_BY = (" by ", " by a further ", " by another ")
 _LARGEST_STEP = 4  # a change by a greater factor is some other drug's
 
 _DATA = rules.load("doses")
@@ -152,7 +153,7 @@ def _beside(text: str, plain: str, floor: int, name_end: int, ceiling: int) -> R
     reached = name_end
     for match in _DOSE.finditer(plain, name_end, ceiling):
         link = plain[reached : match.start()]
-        if match["strength"] or (link.endswith(" by ") and plain.startswith(" to ", match.end())):
+        if match["strength"] or (link.endswith(_BY) and plain.startswith(" to ", match.end())):
             reached = match.end()  # a liquid's strength, or a step; the dose may follow
             continue
         if not match["unit"] and not _stands_without_unit(link, match):
