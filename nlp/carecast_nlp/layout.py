@@ -49,6 +49,7 @@ _STOP_AFTER_ABBREVIATION = re.compile(
 _QUESTION_MARK = re.compile(
     rf"\?(?:(?<=[\w)]\?)(?P<answer>(?=[\s:\"“-]*{_any_of('answers')}))|(?<=\w\?)(?!\w))"
 )
+_ON_GOING = re.compile(r"on(?<!\won)[ -]going\b")
 _LOOKALIKES = str.maketrans(
     {"İ": "i", "’": "'", "‘": "'", "ʼ": "'", "‐": "-", "‑": "-", "：": ":", "，": ",", "。": "."}
     | dict.fromkeys("\u2028\u2029\x85", "\n")
@@ -164,5 +165,7 @@ def _plain(text: str) -> str:
         # "Voices? No" is a form, "psychosis?" ends a sentence, and "?psychosis" is left as it is.
         plain = _QUESTION_MARK.sub(lambda mark: "¿" if mark["answer"] is None else ":", plain)
     plain = people.rename(unwrap(plain, text))
+    if "going" in plain:
+        plain = _ON_GOING.sub("ongoing ", plain)  # or it would be read as "on the go"
     # "her" as an object is a word that rules need; as a possessive it is skipped.
     return _OBJECT_HER.sub("him", _STOP_AFTER_ABBREVIATION.sub(" ", plain))
