@@ -27,6 +27,7 @@ _ADJECTIVE_ENDINGS = (
     "wn",
     "ly",
 )
+_NOUN_ENDINGS = ("ity", "ety", "ion", "ions", "ia", "ness")
 _ARTICLES = (" a ", " an ", " the ", " his ", " her ")
 _PLURAL_VERBS = ("are", "were", "have")  # their subject may be the whole list
 _ABSENT = frozenset({"not_found", "test_negative"})
@@ -83,10 +84,13 @@ class Clauses:
             return opener
         target = None
         last_item = True
+        lists_findings = False
         for event in events[position + 1 : position + _LONGEST_LIST]:
             if len(event) == 5:
                 if last_item and not target:
                     target = event
+                elif not last_item and event[4].type in USERS_TYPES:
+                    lists_findings = True
             elif event[2] == OR and is_comma:
                 return None
             elif event[2] == COMMA or event[2] == AND:
@@ -100,7 +104,7 @@ class Clauses:
         if is_comma and last_item and self._each_has_its_no(codes, events[0][0], after - 1):
             return opener
         is_noun = codes[after + 1 : after + 2] in self._nouns  # "appetite loss"
-        if codes[after] in self._likely_openers and not is_noun:
+        if codes[after] in (self._normal if is_noun else self._likely_openers):
             return opener
         if target and target[4].type == "DRUG":
             return joint
@@ -113,6 +117,8 @@ class Clauses:
             return opener  # "no wheeze and the aorta is tortuous"
         if last_item and note.plain.endswith(_ARTICLES, 0, note.starts[after]):
             return opener
+        if lists_findings and target and target[4].type not in USERS_TYPES:
+            return joint  # "denies fever, reduced appetite, cough" is a review of systems
         return opener if target and self._is_statement(note, after, target, is_comma) else joint
 
     def _each_has_its_no(self, codes: str, start: int, comma: int) -> bool:
@@ -132,7 +138,7 @@ class Clauses:
             return codes[last] in self._sure_marks or is_normal or (has_verb and not after_comma)
         if last - first == 1 and codes[start - 3] == "," and codes[last] in ".,":
             return False  # one more word in a list of single words
-        if codes[first] in self._listable and self._in_longer_list(codes, start, last):
+        if codes[first] in self._listable and self._in_longer_list(note, start, last):
             return False
         if codes[first] in self._statement_openers or last - first > 3:
             return True
@@ -145,6 +151,13 @@ class Clauses:
             or note.tokens[last - 1].endswith(_ADJECTIVE_ENDINGS)
         )
 
-    def _in_longer_list(self, codes: str, start: int, end: int) -> bool:
-        """Whether "and" follows the item at `start:end`, or the one before it has its form."""
-        return codes[end] in self._closers or codes[start - 3] in self._qualities
+    def _in_longer_list(self, note: Note, start: int, end: int) -> bool:
+        """Whether "and" or a bare noun follows `start:end`, or the item before has its form."""
+        codes = note.codes
+        if codes[end] in self._closers or codes[start - 3] in self._qualities:
+            return True
+        return (
+            codes[end] == ","
+            and codes[end + 2 : end + 3] in ".,\n"
+            and note.tokens[end + 1].endswith(_NOUN_ENDINGS)
+        )

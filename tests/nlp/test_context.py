@@ -323,6 +323,21 @@ The effusion has gone down. => effusion
 Para 0 with chest pain. => pain
 A never smoker with chest pain. => pain
 Two attacks of chest pain, neither of which needed admission. => pain
+No MR evidence of effusion. => effusion:negated
+No AS, MR or effusion. => effusion:negated
+Denies cough RESPIRATORY: Chest pain. => pain
+Denies fever, decreased appetite, chest pain. => pain:negated
+No sleep problems or chest pain. => pain:negated
+No cough while walking, fever or chest pain. => pain:negated
+No changes to suggest effusion. => effusion:negated
+Findings are inconsistent with effusion. => effusion:negated
+A bulge not resulting in significant effusion. => effusion:negated
+No 2nd or 3rd effusion. => effusion:negated
+Effusion - resolved. => effusion:negated
+Chest pain: The patient denies. => pain:negated
+Negative right effusion. => effusion:negated
+Passed without resistance to the pleura where effusion was seen. => effusion
+The effusion was not seen previously. => effusion
 """
 
 
