@@ -140,14 +140,15 @@ class Context:
         """
         found = [NOTHING] * len(items)
         active = self.active
+        first, last = targets[0], targets[-1]
         for origin, cue in enumerate(items):
             if cue not in active:
                 continue
             for rule, category, step, words, types, relevant in active[cue]:
                 # Nothing beyond the furthest target can matter.
-                stop = targets[-1] + 1 if step > 0 else targets[0] - 1
-                if (stop - origin) * step <= 0 or types.isdisjoint(items):
+                if (origin > last if step > 0 else origin < first) or types.isdisjoint(items):
                     continue
+                stop = last + 1 if step > 0 else first - 1
                 positions, case = [], [rule]
                 length = 0
                 place = places[origin]
@@ -167,7 +168,7 @@ class Context:
                         found[position] = (
                             found[position] | category if found[position] else category
                         )
-        return list(map(found.__getitem__, targets))
+        return [found[target] for target in targets]
 
     def _run(self, name: str, *case: Item) -> list[int]:
         """Which targets the rule modifies, given what is in its reach from the nearest outwards."""

@@ -1,6 +1,7 @@
 """Doses, units and frequencies: beside a drug's name, and in what goes on to be said of it."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from carecast_nlp import patterns, rules
@@ -72,6 +73,7 @@ _CLAUSE_END = re.compile(r"[;(]|\b(?:but|so|and)\b")
 _COUNT_BEFORE = re.compile(r"\b(two|three|four|half)(?: a| x)? $")
 _DIGIT = re.compile(r"\d")
 _WITH_UNIT = re.compile(r"\d\s?(?:m[gcil]|g\b)")
+_GRAM = re.compile(r"gram(?:(?<= gram)|(?<=milligram)|(?<=microgram))")
 _NUMBER_WORD = rf"(?:{'|'.join(_WORTH)})\b"
 _SPELT = re.compile(
     rf"\b{_NUMBER_WORD}(?:[ -](?:and )?{_NUMBER_WORD}){{0,4}}(?: a)?(?= (?:milli|micro)?gram)"
@@ -105,7 +107,7 @@ def in_figures(plain: str) -> str:
             total = total * worth if total and worth >= 100 else total + worth
         return f"{total:g}".rjust(len(words[0]))[: len(words[0])]
 
-    return _SPELT.sub(figure, plain) if "gram" in plain else plain
+    return _SPELT.sub(figure, plain) if _GRAM.search(plain) else plain
 
 
 def read(text: str, plain: str, start: int, end: int, floor: int, ceiling: int) -> Regimen:
@@ -116,25 +118,28 @@ def read(text: str, plain: str, start: int, end: int, floor: int, ceiling: int) 
     floor = max(floor, start - _REACH_BEFORE)
     line_end = plain.find("\n", end, ceiling)
     line_end = ceiling if line_end < 0 else line_end
-    before = _DIGIT.search(plain, floor, start) and _DOSE_BEFORE.search(plain, floor, start)
-    regimen = Regimen([], end)
+    digit = _DIGIT.search(plain, floor, start)
+    before = digit and _DOSE_BEFORE.search(plain, max(floor, digit.start() - 1), start)
+    regimen = None
     # In "5mg haloperidol and 2mg lorazepam" the second dose is not the first drug's.
     if _DIGIT.search(plain, end, line_end) and (
         not before or _CHANGED.search(plain[end:line_end].partition(" to ")[0] + " to")
     ):
         regimen = _beside(text, plain, floor, end, line_end)
-    if before and not regimen.doses:
-        regimen = Regimen(_doses(text, before), end)
+    if not regimen or (before and not regimen.doses):
+        regimen = Regimen(_doses(text, before) if before else [], end)
     if _WITH_UNIT.search(plain, regimen.end, ceiling):
         regimen = _followed_up(text, plain, regimen, ceiling)
     doses = regimen.doses or [NO_DOSE]
-    if doses[0].frequency is None and len(doses) == 1:
+    if len(doses) > 1:
+        doses = _distinct(doses)
+    elif doses[0].frequency is None:
         times = _FREQUENCY_AFTER.match(plain, end, line_end) or _FREQUENCY_BEFORE.search(
             plain, max(floor, start - 16), start
         )
         if times:
-            doses = [doses[0]._replace(frequency=text[times.start(1) : times.end(1)])]
-    return Regimen(_distinct(doses), *regimen[1:])
+            doses = [Dose(*doses[0][:2], text[times.start(1) : times.end(1)])]
+    return regimen if doses is regimen.doses else Regimen(doses, *regimen[1:])
 
 
 def outlasts(old: Dose, new: list[Dose], words: str = "") -> bool:
@@ -148,10 +153,16 @@ def outlasts(old: Dose, new: list[Dose], words: str = "") -> bool:
     return any(half.search(was) for half in _HALVES_OF_DAY) or _times_a_day(old) > 1
 
 
+def _amounts(plain: str, start: int, end: int) -> Iterable[re.Match[str]]:
+    """What may be doses. The pattern is slow to search with, so it starts by the first digit."""
+    digit = _DIGIT.search(plain, start, end)
+    return _DOSE.finditer(plain, max(start, digit.start() - 1), end) if digit else ()
+
+
 def _beside(text: str, plain: str, floor: int, name_end: int, ceiling: int) -> Regimen:
     """The first dose in the name's own sentence that is its own, with those that go with it."""
     reached = name_end
-    for match in _DOSE.finditer(plain, name_end, ceiling):
+    for match in _amounts(plain, name_end, ceiling):
         link = plain[reached : match.start()]
         if match["strength"] or (link.endswith(_BY) and plain.startswith(" to ", match.end())):
             reached = match.end()  # a liquid's strength, or a step; the dose may follow
@@ -160,7 +171,8 @@ def _beside(text: str, plain: str, floor: int, name_end: int, ceiling: int) -> R
             continue
         if link != " " and not _leads_to_dose(link, match):
             break
-        is_change = bool(_CHANGE.search(plain, floor, match.start()))
+        has_to = match["joint"] == "to" or link.endswith(" to ")
+        is_change = has_to and _CHANGE.search(plain, floor, match.start())
         if is_change and match["joint"] == "to":  # "increase mirtazapine 15 to 30mg"
             match = _DOSE.match(plain, match.start("others"), ceiling) or match
         if not (doses := _doses(text, match)):
@@ -185,7 +197,7 @@ def _continued(
 ) -> Regimen:
     """Add the rest of a split regimen to its first dose, or follow an arrow to the new one."""
     reached, changed = first.end(), False
-    for match in _DOSE.finditer(plain, reached, ceiling):
+    for match in _amounts(plain, reached, ceiling):
         link = plain[reached : match.start()]
         if link[:1] == "." and plain[reached - 2] == ".":
             link = link[1:]  # the last stop of "a.m."
@@ -213,7 +225,7 @@ def _continued(
 
 def _followed_up(text: str, plain: str, regimen: Regimen, ceiling: int) -> Regimen:
     """Take in later statements that name no drug: "Dose is 425mg", "Increased today to 100mg"."""
-    for match in _DOSE.finditer(plain, regimen.end, ceiling):
+    for match in _amounts(plain, regimen.end, ceiling):
         if match.start() < regimen.end or not match["unit"] or match["strength"]:
             continue
         link = plain[regimen.end : match.start()]
@@ -318,8 +330,9 @@ def _value(number: str) -> float:
 
 
 def _doses(text: str, match: re.Match[str], previous: Dose = NO_DOSE) -> list[Dose]:
-    unit = match["unit"] and text[slice(*match.span("unit"))]
-    frequency = match["frequency"] and text[slice(*match.span("frequency"))]
+    # A group that took no part gives an empty slice.
+    unit = text[match.start("unit") : match.end("unit")] or None
+    frequency = text[match.start("frequency") : match.end("frequency")] or None
     numbers = [match["number"]]
     if joint := match["joint"]:
         others = match["others"].split(joint)
@@ -330,15 +343,13 @@ def _doses(text: str, match: re.Match[str], previous: Dose = NO_DOSE) -> list[Do
         elif joint == "to" and match.string.endswith("from ", 0, match.start()):
             numbers = others
     counted = _COUNT_BEFORE.search(match.string, max(0, match.start() - 8), match.start())
-    tablets = match["count"] or match.groupdict().get("tablets") or (counted and counted[1])
-    count = _value(tablets or "1")
+    tablets = match["count"] or (match.re is _DOSE and match["tablets"]) or (counted and counted[1])
+    count = _value(tablets) if tablets else 1
     return [Dose(count * _value(number), unit or previous.unit, frequency) for number in numbers]
 
 
 def _distinct(doses: list[Dose]) -> list[Dose]:
     """Join the times of equal doses: "5mg mane and 5mg nocte" is one dose."""
-    if len(doses) == 1:
-        return doses
     merged: dict[tuple[float | None, str | None], dict[str, None]] = {}
     for dose, unit, frequency in doses:
         merged.setdefault((dose, unit), {}).update({frequency: None} if frequency else {})

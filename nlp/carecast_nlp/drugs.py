@@ -19,8 +19,12 @@ class Drugs:
     def __init__(self, note: Note, targets: list[Target]) -> None:
         self._note = note
         self._plain = doses.in_figures(note.plain)
-        self._targets = targets
-        self._starts: list[int] = []
+        self._starts = [
+            start
+            for _, _, start, _, sense in targets
+            if sense.type == "DRUG" and sense.concepts[0][0] != DEPOT
+        ]
+        self._starts.append(len(note.plain) + doses.REACH)  # so that one always follows
         self._read_to = 0
         # Mentions with no dose and no telling cue, and whether nothing at all suggests use.
         self._bare: dict[int, bool] = {}
@@ -38,9 +42,10 @@ class Drugs:
         """Append the mention to `mentions`, once for each of its distinct doses."""
         note = self._note
         floor = max(self._read_to, note.starts[sentence[0]] + 1)
-        regimen = doses.read(
-            note.text, self._plain, mention.start, mention.end, floor, self._ceiling(mention.end)
-        )
+        start, end = mention.start, mention.end
+        # A drug's dose comes before the next drug, and not far from its name.
+        ceiling = min(end + doses.REACH, self._starts[bisect_left(self._starts, end)])
+        regimen = doses.read(note.text, self._plain, start, end, floor, ceiling)
         self._read_to = regimen.end
         if regimen.doses[0] == doses.NO_DOSE:
             if categories <= _IN_USE:
@@ -49,7 +54,7 @@ class Drugs:
                 )
             mentions.append(mention)
             return
-        is_current = "currently" in self._plain[mention.end : regimen.end]
+        is_current = "currently" in self._plain[end : regimen.end]
         if "LATER_DOSE" in categories and mention.present and not is_current:
             mentions.append(mention)
             mention = mention._replace(present=False, modifiers=("hypothetical",))
@@ -62,9 +67,8 @@ class Drugs:
             if "LISTED" not in categories:
                 numbers = range(len(mentions), len(mentions) + len(regimen.doses))
                 self._dosed.setdefault(mention.concept, []).extend(numbers)
-        mentions += [
-            Mention._make((*mention[:7], *dose, mention.passage)) for dose in regimen.doses
-        ]
+        for dose in regimen.doses:
+            mentions.append(Mention._make(mention[:7] + dose + mention[10:]))
 
     def _replace_doses(self, drug: str, new: list[doses.Dose], mentions: list[Mention]) -> None:
         amounts = {dose.dose for dose in new}
@@ -78,9 +82,12 @@ class Drugs:
         """Let each bare name follow what the rest of the note says of that drug."""
         if not self._bare:
             return
+        names = {mentions[number].concept for number in self._bare}
         elsewhere: dict[str, tuple[str, ...]] = {}
         for number, mention in enumerate(mentions):
-            if number in self._bare or {"other_person", "negated"}.intersection(mention.modifiers):
+            if mention.concept not in names or number in self._bare:
+                continue
+            if "other_person" in mention.modifiers or "negated" in mention.modifiers:
                 continue
             if mention.present or mention.concept not in elsewhere:
                 elsewhere[mention.concept] = mention.modifiers
@@ -91,22 +98,10 @@ class Drugs:
             if modifiers := elsewhere.get(mentions[number].concept, ("uncertain",)):
                 mentions[number] = mentions[number]._replace(present=False, modifiers=modifiers)
 
-    def _ceiling(self, end: int) -> int:
-        """A drug's dose comes before the next drug, and not far from its name."""
-        self._starts = self._starts or [
-            start
-            for _, _, start, _, sense in self._targets
-            if sense.type == "DRUG" and sense.concepts[0][0] != DEPOT
-        ]
-        following = bisect_left(self._starts, end)
-        ceiling = end + doses.REACH
-        return min([ceiling, *self._starts[following : following + 1]])
-
     def _in_prose(self, mention: Mention, sentence: tuple[int, int], group: list[Target]) -> bool:
         if self._note.plain.endswith(_DEFINITE, 0, mention.start):
             return False
         if any(target[4].type == "ADHERENCE" for target in group):
             return False
-        tokens = self._note.tokens[sentence[0] : sentence[1]]
         named = sum(after - first for first, after, *_ in group)
-        return sum(map(str.isalpha, tokens)) - named >= _PROSE_WORDS
+        return sum(map(str.isalpha, self._note.words(*sentence))) - named >= _PROSE_WORDS

@@ -168,7 +168,7 @@ def _passage(note: Note, start: int, end: int) -> int:
         start = note.codes.rfind("\n", floor, start) + 1 or floor
         line_end = note.codes.find("\n", end, ceiling)
         end = ceiling if line_end < 0 else line_end
-    words = " ".join(note.tokens[start:end]).encode()
+    words = " ".join(note.words(start, end)).encode()
     return crc32(words) << 31 | adler32(words) >> 1
 
 

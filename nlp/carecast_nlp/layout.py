@@ -1,9 +1,10 @@
 """Turns a note into tokens and codes, keeping every offset into the text as given."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, compress, groupby, pairwise
+from functools import partial
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +45,8 @@ _STOP_AFTER_ABBREVIATION = re.compile(
         rf"(?<=\b(?:{'|'.join(map(re.escape, alike))})\.)"
         for _, alike in groupby(sorted(_WORDS["abbreviations"].split(), key=len), len)
     )
-    + r"|(?<=\.[a-z]\.)(?= [a-z\d]))"
+    + r"|(?<=\.[a-z]\.)(?= [a-z\d])"
+    + rf"|(?<=\b[a-z]\.)(?= *{_any_of('species')}))"
 )
 _QUESTION_MARK = re.compile(
     rf"\?(?:(?<=[\w)]\?)(?P<answer>(?=[\s:\"“-]*{_any_of('answers')}))|(?<=\w\?)(?!\w))"
@@ -62,22 +64,33 @@ class Note:
 
     text: str
     plain: str  # lower case and unwrapped, and as long as `text`
-    tokens: list[str]
     starts: Sequence[int]
+    ends: Sequence[int]
     codes: str  # one for each token
     stems: str  # one for each token that is not an auxiliary verb
     stem_tokens: Sequence[int]  # the token that each stem stands for
     ranks: Sequence[int]  # for each token, a running count of the stems before it
 
-    def end_of(self, token: int) -> int:
-        return self.starts[token] + len(self.tokens[token])
+    @property
+    def tokens(self) -> list[str]:
+        return self.words()
+
+    def word(self, token: int) -> str:
+        return self.plain[self.starts[token] : self.ends[token]]
+
+    def words(self, first: int = 0, after: int | None = None) -> list[str]:
+        plain, spans = (
+            self.plain,
+            zip(self.starts[first:after], self.ends[first:after], strict=True),
+        )
+        return [plain[start:end] for start, end in spans]
 
 
 class Layout:
     """Make this once every rule has put its words in the vocabulary."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._code = vocabulary.__getitem__
+        self._encode = partial(map, vocabulary.__getitem__)
         stems = {ord(code): ord(stem) for code, stem in vocabulary.stems.items() if stem}
         self._stems = np.zeros(ord(max(vocabulary.stems)) + 1, "<u4")
         self._stems[list(stems)] = list(stems.values())
@@ -85,27 +98,22 @@ class Layout:
     def read(self, texts: Sequence[str]) -> list[Note]:
         """The notes are laid end to end, so that NumPy does the counting for all at once."""
         plains = list(map(_plain, texts))
-        tokens, starts, bounds = tokenise(plains)
-        codes = _numbers("".join(map(self._code, tokens)))
-        is_kept = codes != ord(SKIPPED)
-        kept = is_kept.nonzero()[0]
-        tokens, starts, codes = list(compress(tokens, is_kept.tobytes())), starts[kept], codes[kept]
-        bounds = kept.searchsorted(bounds)
-
+        codes, starts, ends, bounds = tokenise(plains, self._encode)
         stems = self._stems[codes]
         has_stem = stems != 0
         stem_tokens = has_stem.nonzero()[0]
         stem_bounds = stem_tokens.searchsorted(bounds)
-        all_codes, all_stems = _characters(codes), _characters(stems[stem_tokens])
+        all_codes, all_stems = characters(codes), characters(stems[stem_tokens])
         stem_tokens -= bounds[:-1].repeat(stem_bounds[1:] - stem_bounds[:-1])
         # A memory view gives plain integers, and makes only those that are asked for.
-        offsets, places, ranks = starts.data, stem_tokens.data, (has_stem.cumsum() - has_stem).data
+        all_starts, all_ends = starts.data, ends.data
+        places, ranks = stem_tokens.data, (has_stem.cumsum() - has_stem).data
         return [
             Note(
                 text,
                 plain,
-                tokens[first:after],
-                offsets[first:after],
+                all_starts[first:after],
+                all_ends[first:after],
                 all_codes[first:after],
                 all_stems[first_stem:after_stems],
                 places[first_stem:after_stems],
@@ -121,21 +129,30 @@ class Layout:
         ]
 
 
-def tokenise(lowered: Sequence[str]) -> tuple[list[str], NDArray[np.intp], NDArray[np.intp]]:
-    """All the texts' tokens, where each starts in its text, and the bounds between the texts.
+def tokenise(
+    lowered: Sequence[str], encode: Callable[[list[str]], Iterable[str]]
+) -> tuple[NDArray[np.uint32], NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
+    """Each token's code, start and end in its text, and the bounds between the texts.
 
-    A line end is put before and after each text.
+    A line end is put before and after each text. Tokens that `encode` makes SKIPPED are left out.
     """
     framed = [f"\n{text}\n" for text in lowered]
-    each = list(map(_TOKEN.findall, framed))
-    tokens = list(chain.from_iterable(each))
-    counts = list(map(len, each))
+    coded: list[str] = []
+    lengths: list[int] = []
+    # One text's tokens at a time, so that the next text's can take their place in memory.
+    for tokens in map(_TOKEN.findall, framed):
+        coded.append("".join(encode(tokens)))
+        lengths += map(len, tokens)
+    counts = list(map(len, coded))
     bounds = np.array([0, *accumulate(counts)])
-    widths = np.maximum(np.fromiter(map(len, tokens), np.intp, len(tokens)), 1)
+    widths = np.maximum(np.fromiter(lengths, np.intp, len(lengths)), 1)
     # The tokens take up every character but the spaces; only an empty tick box holds one.
     taken = (_numbers("".join(framed).replace("[ ]", "[_]")) != ord(" ")).nonzero()[0]
     starts = taken[widths.cumsum() - widths]
-    return tokens, starts - (starts[bounds[:-1]] + 1).repeat(counts), bounds
+    starts -= (starts[bounds[:-1]] + 1).repeat(counts)
+    codes = _numbers("".join(coded))
+    kept = (codes != ord(SKIPPED)).nonzero()[0]
+    return codes[kept], starts[kept], (starts + widths)[kept], kept.searchsorted(bounds)
 
 
 def words(lowered: str) -> list[str]:
@@ -146,7 +163,7 @@ def _numbers(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
-def _characters(numbers: NDArray[np.uint32]) -> str:
+def characters(numbers: NDArray[np.uint32]) -> str:
     return numbers.tobytes().decode("utf-32-le")
 
 

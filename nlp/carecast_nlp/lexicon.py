@@ -13,7 +13,7 @@ MAX_NOTE_CHARACTERS = 2_000_000
 MAX_TERMS = 200_000
 MAX_TERM_CHARACTERS = 300
 # Raise this with any change to the code that can change a mention.
-LOGIC_VERSION = 4
+LOGIC_VERSION = 5
 _PROBLEMS_SHOWN = 20
 
 

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from carecast_nlp.errors import ExtractionError
-from carecast_nlp.extractor import Extractor
+from carecast_nlp.extractor import Extractor, collector_paused
 from carecast_nlp.lexicon import MAX_NOTE_CHARACTERS, Term
 from carecast_nlp.mention import Mention
 
@@ -47,7 +47,7 @@ def extract_batches(
         yield from _in_parallel(batches, finish, tuple(terms), jobs)
     elif opening:
         extractor = Extractor(terms, fingerprints=False)
-        yield from (finish(_extract(extractor, batch)) for batch in batches)
+        yield from (_extract(extractor, batch, finish) for batch in batches)
     if failures:
         raise failures[0]
 
@@ -110,9 +110,10 @@ def _job_extractor() -> Extractor:
 
 
 def _run_job(batch: Notes, finish: Callable[[Extracted], Result]) -> Result:
-    return finish(_extract(_job_extractor(), batch))
+    return _extract(_job_extractor(), batch, finish)
 
 
-def _extract(extractor: Extractor, batch: Notes) -> Extracted:
+@collector_paused()  # until the mentions have been let go
+def _extract(extractor: Extractor, batch: Notes, finish: Callable[[Extracted], Result]) -> Result:
     found = extractor.extract_many(text for _, text in batch)
-    return [(*note, mentions) for note, mentions in zip(batch, found, strict=True)]
+    return finish([(*note, mentions) for note, mentions in zip(batch, found, strict=True)])

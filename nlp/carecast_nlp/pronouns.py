@@ -35,7 +35,7 @@ class Pronouns:
         """Ranges of characters, in order, whose subject is a pronoun that stands for a relative."""
         codes = note.codes
         first = codes.find(self._relative)
-        if first < 0 or not (sex := SEX_OF_RELATIVE.get(note.tokens[first].removesuffix("'s"))):
+        if first < 0 or not (sex := SEX_OF_RELATIVE.get(note.word(first).removesuffix("'s"))):
             return []
         place = codes.find(self._codes[sex], first)
         if place < 0 or not self._patient_is(_OPPOSITE[sex], note, first):
@@ -43,7 +43,7 @@ class Pronouns:
         found = []
         while place >= 0:
             if self._beliefs.isdisjoint(codes[place - 2 : place]):
-                start = note.end_of(place)
+                start = note.ends[place]
                 end = _BACK_TO_PATIENT[sex].search(note.text, start, start + _LONGEST_CLAUSE)
                 found.append((start, end.start() if end else start + _LONGEST_CLAUSE))
             place = codes.find(self._codes[sex], place + 1)
@@ -52,10 +52,11 @@ class Pronouns:
     def _patient_is(self, sex: str, note: Note, relative: int) -> bool:
         if sign := _SEX_OF_PATIENT.search(note.text, 0, note.starts[relative]):
             return sign.lastgroup == sex
-        if note.tokens[relative] in _SPOUSES:
+        if note.word(relative) in _SPOUSES:
             return True
         if informant := _INFORMANT.search(note.text, note.starts[relative]):
             return informant[2].lower() == sex
         # Otherwise the other pronoun is the patient's, if no relative could own it.
-        is_named = self._codes[sex] in note.codes or _REFLEXIVE[sex] in note.tokens
-        return is_named and sex not in map(SEX_OF_RELATIVE.get, note.tokens)
+        words = note.words()
+        is_named = self._codes[sex] in note.codes or _REFLEXIVE[sex] in words
+        return is_named and sex not in map(SEX_OF_RELATIVE.get, words)

@@ -14,7 +14,15 @@ from carecast_nlp import patterns, rules
 from carecast_nlp.vocabulary import Vocabulary
 
 # Some words before a colon; or, at the start of a line, before a dash or alone.
-_HEADING = re.compile(r"[\n.,]-?([^\n.,:]{1,9}+):|\n-?([^\n.,:-]{1,6}+)(?=[-\n])|([^\n.,:]{2}):")
+# Every form starts at a mark, which lets the search pass quickly over words.
+_HEADING = re.compile(
+    r"""[\n.,:](?:
+      (?<!:) -? ([^\n.,:]{1,9}+) :
+    | (?<=\n) -? ([^\n.,:-]{1,6}+) (?=[-\n])
+    | (?<=([^\n.,:]{2}):)
+    )""",
+    re.VERBOSE,
+)
 
 # First token, token after the last, and the categories that it gives to each type of target.
 Section = tuple[int, int, dict[str, frozenset[str]]]

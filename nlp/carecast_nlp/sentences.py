@@ -169,9 +169,7 @@ class SentenceReader:
         """Marks for "the" or "his": "not troubled by the voices" takes the voices as given."""
         marks: list[Item] = []
         # "Denies that the voices are loud" grants the voices; a longer term is the claim itself.
-        is_object = is_object and (
-            note.tokens[target[0] - 1] != "that" or target[1] - target[0] > 2
-        )
+        is_object = is_object and (note.word(target[0] - 1) != "that" or target[1] - target[0] > 2)
         if not is_object and note.codes[target[0] - 2] not in self._instances:
             marks.append(_GIVEN)
         if not note.plain.endswith(" the ", 0, target[2]):
@@ -180,7 +178,7 @@ class SentenceReader:
             relative = note.codes.rfind(self._relative, max(0, target[0] - _NEARBY), target[0])
             if relative >= 0:
                 owner = "he" if note.plain.endswith(" his ", 0, target[2]) else "she"
-                if SEX_OF_RELATIVE.get(note.tokens[relative]) != owner:
+                if SEX_OF_RELATIVE.get(note.word(relative)) != owner:
                     marks.append(_REPORT)
         return marks
 

@@ -121,13 +121,13 @@ class BuiltInTerms:
             taken = {start: sense for start, _, sense in aspects} | taken
         found += self._gaps.find(stems, taken, {start: end for start, end, _ in found})
         found.sort()
-        places, starts, tokens = note.stem_tokens, note.starts, note.tokens
+        places, starts, ends = note.stem_tokens, note.starts, note.ends
         return [
             (
                 (first := places[start]),
                 (last := places[end - 1]) + 1,
                 starts[first],
-                starts[last] + len(tokens[last]),
+                ends[last],
                 sense,
             )
             for start, end, sense in found
@@ -137,7 +137,7 @@ class BuiltInTerms:
 def _in_capitals(note: Note, stem: int) -> bool:
     """Whether the word is in capitals, and its neighbours are not."""
     token = note.stem_tokens[stem]
-    start, end = note.starts[token], note.end_of(token)
+    start, end = note.starts[token], note.ends[token]
     return note.text[start:end].isupper() and not note.text[max(0, start - 20) : end + 20].isupper()
 
 

@@ -2,14 +2,14 @@
 
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Sequence
-from itertools import compress, pairwise, repeat
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, repeat
 
 from carecast_nlp import layout, rules
 from carecast_nlp.layout import Note
 from carecast_nlp.lexicon import Term
 from carecast_nlp.targets import Sense, Target, built_in_sense, phrase_finder
-from carecast_nlp.vocabulary import nth_code
+from carecast_nlp.vocabulary import SKIPPED, UNKNOWN, nth_code
 from carecast_nlp.wrapping import unwrap
 
 _TYPE_OF_KIND = {"medication": "DRUG", "diagnosis": "CONDITION"}
@@ -19,7 +19,7 @@ class UserTerms:
     """Matches a user's terms word for word, whatever the case, spacing and hyphens."""
 
     def __init__(self, terms: Sequence[Term]) -> None:
-        self._codes: dict[str, str] = {}
+        self._codes = {"": SKIPPED}
         senses: dict[str, Sense] = {}
         for concept, kind, term in sorted(set(terms)):
             if concept in rules.concept_rules():
@@ -39,21 +39,23 @@ class UserTerms:
     def override(self, notes: list[Note], built_in: list[list[Target]]) -> list[list[Target]]:
         """For each note, the user's targets and the built-in ones that none of them overlaps."""
         lowered = [unwrap(layout.lower(note.text), note.text) for note in notes]
-        tokens, offsets, bounds = layout.tokenise(lowered)
+        numbers, starts, ends, bounds = layout.tokenise(lowered, self._encode)
+        codes = layout.characters(numbers)
         found = [
-            self._find(note, tokens[first:after], offsets.data[first:after])
+            self._find(note, codes[first:after], starts.data[first:after], ends.data[first:after])
             for note, (first, after) in zip(notes, pairwise(bounds.tolist()), strict=True)
         ]
         return list(map(_merged, found, built_in))
 
-    def _find(self, note: Note, tokens: list[str], starts: Sequence[int]) -> list[Target]:
-        codes = "".join(map(self._codes.get, filter(None, tokens), repeat(" ")))
-        if not (matches := self._finder.find_matches_as_indexes(codes)):
-            return []
-        starts, tokens = list(compress(starts, tokens)), list(filter(None, tokens))
+    def _encode(self, tokens: list[str]) -> Iterable[str]:
+        return map(self._codes.get, tokens, repeat(UNKNOWN))
+
+    def _find(
+        self, note: Note, codes: str, starts: Sequence[int], ends: Sequence[int]
+    ) -> list[Target]:
         found = []
-        for index, first, after in matches:
-            start, end = starts[first], starts[after - 1] + len(tokens[after - 1])
+        for index, first, after in self._finder.find_matches_as_indexes(codes):
+            start, end = starts[first], ends[after - 1]
             places = bisect_left(note.starts, start), bisect_left(note.starts, end)
             found.append((*places, start, end, self._senses[index]))
         return found

@@ -5,7 +5,7 @@ whole words on it, and a position in the string is the number of a token.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from carecast_nlp import patterns, rules
 
@@ -77,8 +77,8 @@ class Vocabulary(dict[str, str]):
         for word in words:
             if len(word) >= _SHORTEST_CORRECTED:
                 code = self.code(word)
-                self._openings.add(word[:2])
                 for form in _less_one_letter(word):
+                    self._openings.add(form[:3])
                     if self._near_misses.setdefault(form, code) != code:
                         self._near_misses[form] = UNKNOWN
 
@@ -99,7 +99,9 @@ class Vocabulary(dict[str, str]):
                 root = self._roots.get(_root(token))
                 if root and token not in self._exact:
                     return root
-            if _SHORTEST_CORRECTED <= len(token) < 20 and token[:2] in self._openings:
+            if _SHORTEST_CORRECTED <= len(token) < 20 and (
+                token[:3] in self._openings or token[:2] + token[3] in self._openings
+            ):
                 for form in _less_one_letter(token):
                     if form in self._near_misses:
                         return self._near_misses[form]
@@ -128,10 +130,8 @@ def _number_class(token: str) -> str:
     return "_couple" if value < 3 else "_few" if value < 6 else "_some" if value < 21 else "_many"
 
 
-def _less_one_letter(word: str) -> Iterator[str]:
-    yield word
-    for place in range(2, len(word)):
-        yield word[:place] + word[place + 1 :]
+def _less_one_letter(word: str) -> list[str]:
+    return [word] + [word[:place] + word[place + 1 :] for place in range(2, len(word))]
 
 
 def _root(word: str) -> str:

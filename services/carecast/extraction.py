@@ -34,7 +34,8 @@ def extract(texts: Texts, lexicon: Lexicon | None = None, jobs: int = 1) -> pd.D
     frames = [
         frame for frame in extract_batches(_notes(texts), to_frame, terms, jobs) if len(frame)
     ]
-    frame = pd.concat(frames or [to_frame([])], ignore_index=True)
+    frames = frames or [to_frame([])]
+    frame = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
     with collector_paused():
         frame["modifiers"] = frame["modifiers"].map(list)
     return frame

@@ -64,12 +64,14 @@ def test_notes_read_together_are_read_as_if_alone(extractor, texts):
 
 
 @given(st.lists(notes, max_size=4))
-def test_tokens_start_where_the_pattern_finds_them(texts):
-    tokens, starts, bounds = layout.tokenise(texts)
+def test_tokens_lie_where_the_pattern_finds_them(texts):
+    _, starts, ends, bounds = layout.tokenise(
+        texts, lambda tokens: ["x" if token else vocabulary.SKIPPED for token in tokens]
+    )
     for number, text in enumerate(texts):
         own = slice(bounds[number], bounds[number + 1])
-        slow = [(m[1], m.start(1) - 1) for m in layout._TOKEN.finditer(f"\n{text}\n") if m[1]]
-        assert [pair for pair in zip(tokens[own], starts[own], strict=True) if pair[0]] == slow
+        slow = [m.span(1) for m in layout._TOKEN.finditer(f"\n{text}\n") if m[1]]
+        assert list(zip(starts[own] + 1, ends[own] + 1, strict=True)) == slow
 
 
 def test_the_garbage_collector_is_left_as_it_was(extractor):

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, count
 from typing import Any, BinaryIO
 
+import numpy as np
 import orjson
 import pandas as pd
 import pyarrow as pa
@@ -29,6 +30,7 @@ _TYPES = {
     "unit": "str",
     "frequency": "str",
 }
+_TEXT = pd.StringDtype("pyarrow", np.nan)  # what pandas calls "str"
 _SCHEMA = pa.schema(
     dict.fromkeys(["note_id", *_TYPES, "lexicon_version"], pa.string())
     | {"start": pa.int64(), "end": pa.int64(), "present": pa.bool_(), "dose": pa.float64()}
@@ -63,10 +65,21 @@ def as_frame(version: str, batch: Extracted) -> pd.DataFrame:
     fields = list(chain.from_iterable(chain.from_iterable(found for *_, found in batch)))
     width = len(Mention._fields)
     columns = {
-        name: pd.Series(fields[Mention._fields.index(name) :: width], dtype=dtype)
-        for name, dtype in _TYPES.items()
+        "note_id": pd.Series(note_ids),
+        **{
+            name: _column(fields[Mention._fields.index(name) :: width], dtype)
+            for name, dtype in _TYPES.items()
+        },
+        "lexicon_version": _column([version] * len(note_ids), "str"),
     }
-    return pd.DataFrame({"note_id": pd.Series(note_ids), **columns, "lexicon_version": version})
+    return pd.DataFrame(columns, copy=False)
+
+
+def _column(values: list[Any], dtype: str) -> Any:
+    """An array that pandas takes as it is. A Series would check each value again."""
+    if dtype == "str":
+        return pd.arrays.ArrowStringArray(pa.array(values, pa.large_string()), dtype=_TEXT)
+    return np.fromiter(values, dtype, len(values))
 
 
 def write_jsonl(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
