@@ -17,13 +17,13 @@ _WORTH: dict[str, float] = _DATA["numbers"]
 
 
 def _either(name: str) -> str:
-    """Any choice in the named list. Grouped by first letter, most are never tried."""
+    """Any choice in the named list. Grouped by first letter, few are tried, and none at a gap."""
     groups: dict[str, list[str]] = {}
     for choice in sorted(patterns.split(_DATA[name]), key=len, reverse=True):
         first = choice[0] if choice[0].isalpha() and choice[1:2] not in ("?", "*") else ""
         groups.setdefault(first, []).append(choice.removeprefix(first))
     either = "|".join(f"{first}(?:{'|'.join(rests)})" for first, rests in groups.items())
-    return "(?:" + either.replace(" ", r"[\s-]*+") + ")(?![a-z])"
+    return r"(?=[^\s,.])(?:" + either.replace(" ", r"[\s-]*+") + ")(?![a-z])"
 
 
 def _word(name: str) -> re.Pattern[str]:
@@ -39,7 +39,7 @@ _AMOUNT = (
 )
 # "25mg tablets, two at night", but not "300mg two weekly".
 _TABLETS = (
-    rf"[\s,:-]{{1,3}}(?:take\s)?(?!{_TIMES})(?P<tablets>[234]|two|three|four|half)"
+    rf"[\s,:-]{{1,3}}(?:take\s)?(?=[234tfh])(?!{_TIMES})(?P<tablets>[234]|two|three|four|half)"
     rf"(?=(?:\sa)?\s(?:{_either('tablets')}|to\sbe\staken|{_TIMES}))(?:\sa(?=\stab))?"
 )
 _FORMS = rf"(?:[\s,(-]{{0,3}}{_FORM}){{0,4}}"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
+from sys import intern
 
 from ahocorasick_rs import AhoCorasick
 
@@ -23,7 +24,7 @@ class Gaps:
     def __init__(self, expand: Expander) -> None:
         self._expand = expand
         self._barriers = frozenset([*".\n;", *expand(rules.load("words")["never_in_gap"])])
-        self._patterns: list[tuple[list[str], int, Sense]] = []
+        self._patterns: list[dict[str, _Tails]] = []
         self._patterns_by_head: dict[str, list[int]] = defaultdict(list)
 
     def add(self, pattern: str, sense: Sense) -> None:
@@ -33,21 +34,27 @@ class Gaps:
             for head in self._expand(heads):
                 self._patterns_by_head[head].append(len(self._patterns))
             ordered = sorted(self._expand(tails), key=lambda tail: (tail[0], -len(tail)))
-            self._patterns.append((ordered, _GAP_WORDS[gap], sense))
+            self._patterns.append(
+                {
+                    intern(first_word): (tuple(map(intern, alike)), _GAP_WORDS[gap], sense)
+                    for first_word, alike in groupby(ordered, itemgetter(0))
+                }
+            )
 
     def compile(self) -> None:
         self._finder = AhoCorasick(self._patterns_by_head, store_patterns=False)
         shared = cache(self._sequel)  # most heads are variants of another, with the same tails
         self._sequels = [shared(*numbers) for numbers in self._patterns_by_head.values()]
 
-    def _sequel(self, *numbers: int) -> tuple[int, frozenset[str], dict[str, list[_Tails]]]:
+    def _sequel(self, *numbers: int) -> tuple[int, frozenset[str], dict[str, tuple[_Tails, ...]]]:
         """How many words after a head may start a tail; such words; and the tails of each."""
-        by_first_word: dict[str, list[_Tails]] = {}
-        patterns = [self._patterns[number] for number in numbers]
-        for tails, words, sense in patterns:
-            for first_word, alike in groupby(tails, itemgetter(0)):
-                by_first_word.setdefault(first_word, []).append((tuple(alike), words, sense))
-        return max(words for _, words, _ in patterns) + 1, frozenset(by_first_word), by_first_word
+        by_first_word: dict[str, tuple[_Tails, ...]] = {}
+        reach = 0
+        for number in numbers:
+            for first_word, tails in self._patterns[number].items():
+                by_first_word[first_word] = (*by_first_word.get(first_word, ()), tails)
+                reach = max(reach, tails[1] + 1)
+        return reach, frozenset(by_first_word), by_first_word
 
     def find(self, stems: str, taken: dict[int, Sense], ends: dict[int, int]) -> list[Found]:
         """`taken` has the meaning of each stem in a term, and `ends` a term's end by its start."""

@@ -11,7 +11,6 @@ import pandas as pd
 
 from carecast.extraction_output.tables import as_frame
 from carecast_nlp.errors import ExtractionError
-from carecast_nlp.extractor import collector_paused
 from carecast_nlp.lexicon import Term, lexicon_version, terms_from_rows
 from carecast_nlp.parallel import extract_batches
 
@@ -34,11 +33,9 @@ def extract(texts: Texts, lexicon: Lexicon | None = None, jobs: int = 1) -> pd.D
     frames = [
         frame for frame in extract_batches(_notes(texts), to_frame, terms, jobs) if len(frame)
     ]
-    frames = frames or [to_frame([])]
-    frame = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
-    with collector_paused():
-        frame["modifiers"] = frame["modifiers"].map(list)
-    return frame
+    if len(frames) > 1:
+        return pd.concat(frames, ignore_index=True)
+    return frames[0] if frames else to_frame([])
 
 
 def read_lexicon(lexicon: Lexicon) -> list[Term]:

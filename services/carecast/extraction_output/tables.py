@@ -60,17 +60,18 @@ _ROW_GROUP = 100_000
 
 
 def as_frame(version: str, batch: Extracted) -> pd.DataFrame:
-    """A row for each mention, with its modifiers as a tuple."""
-    note_ids = [note_id for note_id, _, mentions in batch for _ in mentions]
+    """A row for each mention, with its modifiers as a list."""
+    note_ids = pd.Series([note_id for note_id, _, mentions in batch if mentions])
+    counts = [len(mentions) for *_, mentions in batch if mentions]
     fields = list(chain.from_iterable(chain.from_iterable(found for *_, found in batch)))
     width = len(Mention._fields)
     columns = {
-        "note_id": pd.Series(note_ids),
+        "note_id": note_ids.array.repeat(counts),
         **{
             name: _column(fields[Mention._fields.index(name) :: width], dtype)
             for name, dtype in _TYPES.items()
         },
-        "lexicon_version": _column([version] * len(note_ids), "str"),
+        "lexicon_version": _column([version] * sum(counts), "str"),
     }
     return pd.DataFrame(columns, copy=False)
 
@@ -78,8 +79,10 @@ def as_frame(version: str, batch: Extracted) -> pd.DataFrame:
 def _column(values: list[Any], dtype: str) -> Any:
     """An array that pandas takes as it is. A Series would check each value again."""
     if dtype == "str":
-        return pd.arrays.ArrowStringArray(pa.array(values, pa.large_string()), dtype=_TEXT)
-    return np.fromiter(values, dtype, len(values))
+        # Arrow's own allocator can take milliseconds to clear a huge page for a small array.
+        text = pa.array(values, pa.large_string(), memory_pool=pa.system_memory_pool())
+        return pd.arrays.ArrowStringArray(text, dtype=_TEXT)
+    return np.fromiter(map(list, values) if dtype == "object" else values, dtype, len(values))
 
 
 def write_jsonl(notes: Notes, terms: Sequence[Term], jobs: int, out: BinaryIO) -> None:
