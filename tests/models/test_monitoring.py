@@ -172,10 +172,10 @@ def test_a_changed_template():
     assert found == [("concept_40", "more", "2026-05-04"), ("concept_90", "fewer", "2026-05-04")]
 
 
-def test_daily_counts_by_month():
+def test_daily_counts_are_summed_by_week():
     notes = pd.Series(20, pd.date_range("2025-01-01", "2026-03-31", tz="Europe/London"))
-    (finding,) = feed_changes(notes, today=TODAY, period="month")
-    assert (finding["kind"], finding["since"]) == ("stopped", "2026-04-01")
+    (finding,) = feed_changes(notes, today=TODAY)
+    assert (finding["kind"], finding["since"]) == ("stopped", "2026-04-06")
 
 
 @pytest.mark.parametrize("size", [1, 3, 12, 60, 800])

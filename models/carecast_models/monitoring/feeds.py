@@ -1,17 +1,15 @@
 """Signs that a feed has stopped or a note template has changed, from counts alone."""
 
 from datetime import date
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-Period = Literal["week", "month"]
-
 ALL_MENTIONS = "all mentions"
-_BASELINE_PERIODS, _FEWEST_BASELINE_PERIODS = 12, 4
+_BASELINE_WEEKS, _FEWEST_BASELINE_WEEKS = 12, 4
 # A change older than this has become the usual. A stopped feed never does.
-_RECENT_PERIODS = 12
+_RECENT_WEEKS = 12
 # Halved or doubled, and far outside the usual scatter: a holiday week is neither.
 _FACTOR, _STANDARD_ERRORS = 2, 5
 
@@ -27,45 +25,43 @@ def feed_changes(
     mentions: pd.DataFrame | None = None,
     *,
     today: date,
-    period: Period = "week",
 ) -> list[dict[str, Any]]:
-    """Changes that still hold in the latest complete period, the feed's own first.
+    """Changes that still hold in the latest complete week, the feed's own first.
 
     `notes` is a count indexed by date, and `mentions` a column of counts for each concept.
-    Any date within a period will do, and a period that is absent had none.
+    Any date within a week will do, and a week that is absent had none.
     """
-    volume = _by_period(notes.to_frame(), today, period).iloc[:, 0]
+    volume = _by_week(notes.to_frame(), today).iloc[:, 0]
     if not volume.any():
         return []
     volume = volume.loc[volume.index[volume > 0][0] :]
-    findings = _volume_changes(volume, period)
+    findings = _volume_changes(volume)
     if mentions is not None and len(mentions.columns):
         volume = volume[volume > 0]
-        counts = _by_period(mentions, today, period).reindex(volume.index, fill_value=0)
+        counts = _by_week(mentions, today).reindex(volume.index, fill_value=0)
         findings += _mention_changes(counts, volume)
     return findings
 
 
-def _by_period(counts: pd.DataFrame, today: date, period: Period) -> pd.DataFrame:
-    """Every complete period, with no gaps."""
-    frequency = "W" if period == "week" else "M"
-    periods = pd.DatetimeIndex(counts.index).tz_localize(None).to_period(frequency)
-    totals = counts.groupby(periods).sum()
-    last = pd.Period(today, frequency) - 1
+def _by_week(counts: pd.DataFrame, today: date) -> pd.DataFrame:
+    """Every complete week, with no gaps."""
+    weeks = pd.DatetimeIndex(counts.index).tz_localize(None).to_period("W")
+    totals = counts.groupby(weeks).sum()
+    last = pd.Period(today, "W") - 1
     first = totals.index.min() if len(totals) else last
     return totals.reindex(pd.period_range(first, last), fill_value=0).astype(float)
 
 
-def _volume_changes(volume: pd.Series, period: Period) -> list[dict[str, Any]]:
+def _volume_changes(volume: pd.Series) -> list[dict[str, Any]]:
     counts = volume.to_numpy()
     silent_from = int(np.flatnonzero(counts)[-1]) + 1
-    usual = counts[max(silent_from - _BASELINE_PERIODS, 0) : silent_from].mean()
+    usual = counts[max(silent_from - _BASELINE_WEEKS, 0) : silent_from].mean()
     # At this many expected, a silence is beyond chance.
     if usual * (len(counts) - silent_from) >= 10:
         finding = _finding("stopped", "notes", _Change(silent_from, usual, 0), volume)
         finding["message"] = (
-            f"No notes have arrived for any {period} since the one beginning {finding['since']}; "
-            f"about {usual:,.0f} a {period} were usual. Check that the feed is running."
+            f"No notes have arrived for any week since the one beginning {finding['since']}; "
+            f"about {usual:,.0f} a week were usual. Check that the feed is running."
         )
         return [finding]
     change = _lasting_changes(counts[:, None], np.ones(len(counts))).get(0)
@@ -75,7 +71,7 @@ def _volume_changes(volume: pd.Series, period: Period) -> list[dict[str, Any]]:
     finding = _finding("fewer" if fell else "more", "notes", change, volume)
     finding["message"] = (
         f"Notes {'fell' if fell else 'rose'} from about {change.usual:,.0f} to "
-        f"{change.recent:,.0f} a {period}, from {finding['since']}. Check whether "
+        f"{change.recent:,.0f} a week, from {finding['since']}. Check whether "
         f"{'a team or system has stopped sending' if fell else 'a source was added or sent twice'}."
     )
     return [finding]
@@ -112,9 +108,9 @@ def _lasting_changes(counts: np.ndarray, exposure: np.ndarray) -> dict[int, _Cha
     """For each column whose rate per `exposure` has changed, the likeliest start of the change."""
     changes: dict[int, _Change] = {}
     strongest = np.full(counts.shape[1], float(_STANDARD_ERRORS))
-    first = max(len(counts) - _RECENT_PERIODS, _FEWEST_BASELINE_PERIODS)
+    first = max(len(counts) - _RECENT_WEEKS, _FEWEST_BASELINE_WEEKS)
     for start in range(first, len(counts)):
-        before = slice(max(start - _BASELINE_PERIODS, 0), start)
+        before = slice(max(start - _BASELINE_WEEKS, 0), start)
         sizes = exposure[before].sum(), exposure[start:].sum()
         usual, recent = counts[before].sum(axis=0) / sizes[0], counts[start:].sum(axis=0) / sizes[1]
         latest = counts[-1] / exposure[-1]
