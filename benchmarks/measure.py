@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 import tempfile
 import time
@@ -55,7 +56,7 @@ def command_cost(
         _, status, usage = os.wait4(process.pid, 0)
         seconds, cpu_seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
         process.returncode = os.waitstatus_to_exitcode(status)
-        stopped = most_cpu_seconds is not None and cpu_seconds > most_cpu_seconds - 1
+        stopped = bool(most_cpu_seconds) and process.returncode == -signal.SIGKILL
         if process.returncode and not stopped:
             output.seek(0)
             raise RuntimeError(output.read().decode())
