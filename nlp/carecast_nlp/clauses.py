@@ -31,7 +31,7 @@ _NOUN_ENDINGS = ("ity", "ety", "ion", "ions", "ia", "ness")
 _ARTICLES = (" a ", " an ", " the ", " his ", " her ")
 _PLURAL_VERBS = ("are", "were", "have")  # their subject may be the whole list
 _ABSENT = frozenset({"not_found", "test_negative"})
-_LONGEST_LIST = 24
+_LONGEST_LIST = 40
 
 
 class Clauses:
@@ -48,12 +48,13 @@ class Clauses:
         self._marks = self._sure_marks | vocabulary.codes(words["statement_marks"])
         self._normal = vocabulary.codes(words["normal_findings"])
         self._nouns = vocabulary.codes(words["complaint_nouns"])
+        expand = patterns.Expander(vocabulary.code)
+        self._named_findings = frozenset(expand(words["named_findings"]))
         self._verbs = vocabulary.codes("is was")
-        self._seen = frozenset(
-            patterns.Expander(vocabulary.code)("<seen>; not; absent; denied; negative")
-        )
+        self._seen = frozenset(expand("<seen>; not; absent; denied; negative"))
         self._joints = "".join(vocabulary.codes("and or nor / ,"))
         self._closers = vocabulary.codes("and or nor")
+        self._item_ends = self._closers | set(".,;")
         self._list_enders = list_enders
         self._no = vocabulary.code("no")
         verbs = "".join(vocabulary.codes(words["finite_verbs"]))
@@ -103,15 +104,18 @@ class Clauses:
                 break
         if is_comma and last_item and self._each_has_its_no(codes, events[0][0], after - 1):
             return opener
-        is_noun = codes[after + 1 : after + 2] in self._nouns  # "appetite loss"
-        if codes[after] in (self._normal if is_noun else self._likely_openers):
+        if (
+            codes[after] in self._likely_openers
+            and codes[after + 1 : after + 2] not in self._nouns
+            and codes[after : after + 2] not in self._named_findings
+        ):
             return opener
         if target and target[4].type == "DRUG":
             return joint
         verb = self._own_verb.match(codes, after, end)
         if (
             verb
-            and note.tokens[verb.end() - 1] not in _PLURAL_VERBS
+            and note.word(verb.end() - 1) not in _PLURAL_VERBS
             and self._seen.isdisjoint(codes[verb.end() : verb.end() + 2])
         ):
             return opener  # "no wheeze and the aorta is tortuous"
@@ -122,7 +126,12 @@ class Clauses:
         return opener if target and self._is_statement(note, after, target, is_comma) else joint
 
     def _each_has_its_no(self, codes: str, start: int, comma: int) -> bool:
-        """In "no scars, no distension, tenderness" the last item lacks a "no", and so is there."""
+        """In "no scars, no distension, tender on the left" the last item lacks a "no": it is there.
+
+        A bare name only shares the "no" before it: "no fever, no nausea, vomiting".
+        """
+        if not self._item_ends.isdisjoint(codes[comma + 2 : comma + 4]):
+            return False
         item = codes.rfind(",", start, comma)
         return item >= 0 and codes[item + 1] == self._no and self._no in codes[start:item]
 
@@ -148,7 +157,7 @@ class Clauses:
             or codes[last - 1] in self._qualities
             or codes[last] in self._marks
             or codes[last - 1] in self._statement_openers
-            or note.tokens[last - 1].endswith(_ADJECTIVE_ENDINGS)
+            or note.word(last - 1).endswith(_ADJECTIVE_ENDINGS)
         )
 
     def _in_longer_list(self, note: Note, start: int, end: int) -> bool:
@@ -159,5 +168,5 @@ class Clauses:
         return (
             codes[end] == ","
             and codes[end + 2 : end + 3] in ".,\n"
-            and note.tokens[end + 1].endswith(_NOUN_ENDINGS)
+            and note.word(end + 1).endswith(_NOUN_ENDINGS)
         )

@@ -73,6 +73,18 @@ The voices have gone. => auditory_hallucinations:negated
 No appetite suppression. => poor_appetite:negated
 Responding to stimuli not apparent to others => hallucinations
 Suicidal urges rated 0 all week => suicidal_ideation:negated
+Denies palpitations, low mood, irritability. => low_mood:negated irritability:negated
+No sleep problems or low mood. => low_mood:negated
+Not as anxious as last week. => anxiety
+Has not acted on suicidal thoughts. => suicidal_ideation
+No injuries from headbanging. => self_harm
+Never free of the voices. => auditory_hallucinations
+Not interested in giving up cannabis. => cannabis_use
+No physical cause for weight loss. => weight_loss
+No heating at home and low in mood. => low_mood
+Panic attacks are a thing of the past. => panic_attacks:negated
+Urine drug screen was negative, including for cocaine. => cocaine_use:negated
+Three years clean of heroin. => opioid_use:negated
 """
 
 FORMS = r"""
@@ -94,6 +106,7 @@ Denies:\n- voices\n- paranoia\n\nTearful today => auditory_hallucinations:negate
 Hearing voices? "No" => auditory_hallucinations:negated
 Suicidal ideation: N => suicidal_ideation:negated
 Risk of self-harm: low => self_harm:hypothetical
+Sleep? Terrible => disturbed_sleep
 """
 
 OPPOSITES = r"""
@@ -132,6 +145,10 @@ Her daughter has autism. Mother rang about this. => F84:other_person
 Mum supervises olanzapine 15mg => olanzapine
 Her parents feel helpless => helplessness:other_person
 Carer phoned (husband). He is worn out. => low_energy:other_person
+Daughter is coping but tired. => low_energy:other_person
+Wife tearful and not sleeping. => disturbed_sleep:other_person
+Staff are anxious about his leave. => anxiety:other_person
+Lost a friend to an overdose. => self_harm:other_person
 """
 
 TIME = r"""
@@ -155,6 +172,13 @@ Risks: previous violence => aggression:historical
 Out of work since 2016 => unemployment
 Tried to strangle his partner => aggression
 Packed in smoking last month => smoking:historical
+History of low mood for the past three months. => low_mood
+Known history of self-harm. => self_harm:historical
+Stopped smoking but has started again. => smoking
+Trying to quit smoking. => smoking
+Flashbacks of an assault in 2015. => flashbacks
+In 2014, while depressed, she took an overdose. => self_harm:historical
+Was homeless until last year. => homelessness:historical
 """
 
 POSSIBILITIES = r"""
@@ -175,6 +199,10 @@ Says he would be better off dead => suicidal_ideation
 Amber signs: feeling irritable, not eating => irritability:hypothetical poor_appetite:hypothetical
 When he relapses he becomes paranoid => paranoia:hypothetical
 Plans to jump from a bridge => suicidal_ideation
+Possible trigger for low mood is debt. => low_mood
+Can become aggressive during personal care. => aggression
+Unable to establish whether she remains suicidal. => suicidal_ideation:uncertain
+Relapse is usually heralded by poor sleep. => disturbed_sleep:hypothetical
 """
 
 DRUGS = r"""
@@ -216,6 +244,9 @@ Medication stopped during admission\nFluoxetine 20mg => fluoxetine:stopped
 Lurasidone or cariprazine would both be reasonable => lurasidone:hypothetical cariprazine:hypothetical
 The quetiapine he had in respite care has been discontinued. => quetiapine:stopped
 She has a history of epilepsy treated with lamotrigine => lamotrigine
+He would rather not take sertraline. => sertraline:hypothetical
+Mirtazapine was no good. => mirtazapine:historical
+Got on badly with risperidone. => risperidone:historical
 """
 
 WRAPPING = r"""
@@ -278,6 +309,10 @@ Elevated and irritable mood => elation irritability
 Thinks the neighbour means to do her harm => persecutory_ideation
 I think recurrent depressive disorder is right => F33 !thought_disorder
 The broken lift is depressing => !F32
+Thinks about not being here. => suicidal_ideation
+Doesn't think things will ever get better. => hopelessness
+No improvement in sleep. => disturbed_sleep
+Spent the shift in his bedroom. => social_withdrawal
 """
 
 USERS_TERMS = r"""
@@ -338,6 +373,11 @@ Chest pain: The patient denies. => pain:negated
 Negative right effusion. => effusion:negated
 Passed without resistance to the pleura where effusion was seen. => effusion
 The effusion was not seen previously. => effusion
+No fever, no nausea, chest pain. => pain:negated
+No mass, soft tissue swelling, effusion. => effusion:negated
+No evidence of C. diff or effusion. => effusion:negated
+No features which suggest effusion. => effusion:negated
+No dyspnea with minimal exertion or chest pain. => pain:negated
 """
 
 
