@@ -71,10 +71,6 @@ class Note:
     stem_tokens: Sequence[int]  # the token that each stem stands for
     ranks: Sequence[int]  # for each token, a running count of the stems before it
 
-    @property
-    def tokens(self) -> list[str]:
-        return self.words()
-
     def word(self, token: int) -> str:
         return self.plain[self.starts[token] : self.ends[token]]
 

@@ -14,7 +14,7 @@ from carecast_nlp.vocabulary import Vocabulary
 _STOP, _OPEN, _CLOSE, _GIVEN, _OWNED = "stop", "open", "close", "given", "owned"
 _NO, _REPORT = "no", "report"
 # ConText's time grows with the square of a sentence's cues, so a long one is read in windows.
-_WINDOW_BEFORE, _WINDOW, _WINDOW_AFTER = 50, 70, 20
+_WINDOW_BEFORE, _WINDOW, _WINDOW_AFTER = 130, 70, 20
 _NEARBY = 14
 _JOINTS = frozenset({COMMA, AND})
 _DEFINITE = (" the ", " his ", " her ", " their ", " these ", " this ", " my ")

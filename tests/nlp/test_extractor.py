@@ -233,3 +233,8 @@ print(extractor.version, extractor.extract({text!r}))
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stderr == ""
     assert done.stdout == f"{extractor.version} {extractor.extract(text)}\n"
+
+
+def test_a_denial_reaches_the_end_of_a_long_list(extractor):
+    (mention,) = extractor.extract("Denies " + "cough, " * 30 + "or paranoia.")
+    assert mention.modifiers == ("negated",)
