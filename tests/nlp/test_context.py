@@ -313,6 +313,8 @@ Thinks about not being here. => suicidal_ideation
 Doesn't think things will ever get better. => hopelessness
 No improvement in sleep. => disturbed_sleep
 Spent the shift in his bedroom. => social_withdrawal
+Punched herself in the face. => self_harm
+Keeps waking. => disturbed_sleep
 """
 
 USERS_TERMS = r"""
@@ -377,6 +379,11 @@ No fever, no nausea, chest pain. => pain:negated
 No mass, soft tissue swelling, effusion. => effusion:negated
 No evidence of C. diff or effusion. => effusion:negated
 No features which suggest effusion. => effusion:negated
+No findings to explain chest pain. => pain
+Denies any improvement in chest pain. => pain
+No acute disease with chronic effusion. => effusion
+No surrounding effusion. => effusion:negated
+No type I block or effusion. => effusion:negated
 No dyspnea with minimal exertion or chest pain. => pain:negated
 """
 
@@ -426,3 +433,8 @@ def test_users_terms_get_the_same_context(text, expected):
         Term("warfarin", "medication", "warfarin"),
     ]
     check(Extractor(terms), text, expected)
+
+
+def test_a_denial_carries_through_a_long_review_of_systems():
+    text = f"She denies {'joint swelling, ' * 35}or chest pain."
+    check(Extractor([Term("pain", "symptom", "chest pain")]), text, "pain:negated")
