@@ -383,6 +383,9 @@ No findings to explain chest pain. => pain
 Denies any improvement in chest pain. => pain
 No acute disease with chronic effusion. => effusion
 No surrounding effusion. => effusion:negated
+No mild, moderate or severe effusion. => effusion:negated
+She has not been bothered by chest pain. => pain:negated
+Denies problems with chronic chest pain. => pain:negated
 No type I block or effusion. => effusion:negated
 No dyspnea with minimal exertion or chest pain. => pain:negated
 """
