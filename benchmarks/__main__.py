@@ -9,7 +9,7 @@ from importlib import import_module
 from benchmarks.measure import Figure
 
 SPEED = ("startup", "extraction", "fitting", "features", "loading", "service", "pages", "whole_job")
-ON_REQUEST = ("validity", "scale")
+ON_REQUEST = ("accuracy", "validity", "scale")
 
 
 def main() -> None:

@@ -18,17 +18,12 @@ from benchmarks.measure import Figure, command_cost, timed
 from carecast import extract
 from carecast_nlp.parallel import extract_batches
 
-NOTES = Path(__file__).parent.parent / "tests" / "nlp" / "data"
+UNSEEN = Path(__file__).with_name("unseen")
 
 
 def run(quick: bool) -> list[Figure]:
-    texts = sorted(
-        {
-            json.loads(line)["text"]
-            for path in NOTES.glob("notes-*.jsonl")
-            for line in path.read_text(encoding="utf-8").splitlines()
-        }
-    )
+    lines = (UNSEEN / "notes.jsonl").read_text(encoding="utf-8").splitlines()
+    texts = [json.loads(line)["text"] for line in lines]
     figures = [
         beside_medspacy(texts, rounds=3 if quick else 9),
         _two_jobs(texts, 10_000 if quick else 40_000),
