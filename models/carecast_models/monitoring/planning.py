@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from carecast_models.evaluation.cutoffs import SHARES, cutoff_for_share, ratio
+from carecast_models.evaluation.cutoffs import SHARES, cutoffs_for_shares, ratio
 from carecast_models.evaluation.groups import NOT_RECORDED
 from carecast_models.evaluation.intervals import Z
 from carecast_models.evaluation.plain import plain
@@ -46,9 +46,10 @@ def expected_cases(scores: pd.DataFrame, by: str) -> pd.DataFrame:
 def flagging_options(risks: Any, shares: Sequence[float] = SHARES) -> list[dict[str, Any]]:
     """What flagging each top share of these patients should catch, and the reviews it costs."""
     risk = np.asarray(risks, dtype=float)
+    if not len(risk):
+        return []
     options = []
-    for share in shares if len(risk) else ():
-        cutoff = cutoff_for_share(risk, share)
+    for share, cutoff in zip(shares, cutoffs_for_shares(risk, shares), strict=True):
         flagged = risk[risk >= cutoff]
         options.append(
             {
