@@ -76,17 +76,7 @@ def fetch_parts(
     connection: Connection, query: sa.Select[Any], *, streaming: bool = False
 ) -> Iterator[pa.Table]:
     """A query's rows as columns, in one part or more. PostgreSQL sends all unless `streaming`."""
-    # Arrow turns numbers into times and flags far faster than SQLAlchemy does.
-    as_numbers = query.with_only_columns(
-        *(
-            sa.cast(column, sa.Integer).label(column.name)
-            if isinstance(column.type, sa.Boolean)
-            else sa.type_coerce(column, sa.BigInteger).label(column.name)
-            if isinstance(column.type, Instant)
-            else column
-            for column in query.selected_columns
-        )
-    )
+    as_numbers = query.with_only_columns(*map(_as_number, query.selected_columns))
     fetched = pa.struct(arrow_schema(as_numbers.selected_columns))
     wanted = arrow_schema(query.selected_columns)
     with connection.execute(as_numbers, execution_options={"stream_results": streaming}) as result:
@@ -95,6 +85,15 @@ def fetch_parts(
             yield pa.Table.from_struct_array(pa.array(rows, fetched)).cast(wanted)
             if len(rows) < _FETCH_ROWS:
                 return
+
+
+def _as_number(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    """Arrow turns numbers into times and flags far faster than SQLAlchemy does."""
+    if isinstance(column.type, sa.Boolean):
+        return sa.cast(column, sa.Integer).label(column.name)
+    if isinstance(column.type, Instant):
+        return sa.type_coerce(column, sa.BigInteger).label(column.name)
+    return column
 
 
 def insert_table(connection: Connection, table: sa.Table, rows: pa.Table) -> None:
